@@ -16,8 +16,8 @@ from typing import NamedTuple
 
 from pydantic import JsonValue
 
+from assays.budget import BudgetGuard
 from assays.protocol import Case, Episode, Played
-from assays.purse import Purse
 from contracts.contract import Contract
 from contracts.endings import Blame, Ending
 from contracts.evidence import Row
@@ -30,7 +30,7 @@ _RATE_LIMIT = re.compile(r"rate.?limit|\b429\b", re.IGNORECASE)
 
 
 @dataclass
-class Side:
+class ArmRows:
     """What one arm has played so far."""
 
     arm: str
@@ -63,7 +63,7 @@ class _Job(NamedTuple):
     position: int
     rank: int
     """Breaks ties: the head's episode goes first."""
-    side: Side
+    side: ArmRows
     case: Case
     trial: int
 
@@ -83,13 +83,13 @@ class Scheduler:
         contract: Contract,
         cases: Sequence[Case],
         play: Callable[[Episode], Played],
-        keep: Callable[[Side, Row, JsonValue], None],
-        purse: Purse,
+        keep: Callable[[ArmRows, Row, JsonValue], None],
+        guard: BudgetGuard,
         jobs: int = 1,
     ) -> None:
         """`cases` are in the order of the contract's pack. `keep` makes a row durable before it is used."""
         self._contract, self._cases, self._play, self._keep = contract, cases, play, keep
-        self._purse, self._jobs = purse, jobs
+        self._guard, self._jobs = guard, jobs
         self._threads = ThreadPoolExecutor(jobs, "episode")
         self._finished: SimpleQueue[tuple[_Job, Episode, Played | Exception]] = SimpleQueue()
         self._closing = threading.Event()
@@ -97,7 +97,7 @@ class Scheduler:
         self._recoveries = 0
         """Episodes of the head that were scored after two or more faults in a row."""
 
-    def measure(self, schedule: Schedule, baseline: Side, candidate: Side) -> Halt | None:
+    def measure(self, schedule: Schedule, baseline: ArmRows, candidate: ArmRows) -> Halt | None:
         """Fill both sides as far as the verdict needs. None means that nothing it needs is missing."""
         trials = self._contract.pack.trials
         pairs = [(self._cases[index // trials], index % trials) for index in schedule.order]
@@ -119,10 +119,10 @@ class Scheduler:
             baseline.faults.clear()
             candidate.faults.clear()
 
-    def play_one(self, side: Side, case: Case, trial: int) -> Halt | None:
+    def play_one(self, side: ArmRows, case: Case, trial: int) -> Halt | None:
         """Play one episode. Once this run has scored any, try longer: for a rate limit, its whole minute."""
         job, retries = _Job(0, 0, side, case, trial), self._contract.rule.retries
-        more = max(retries - 1, 0) if self._purse.proven else 0
+        more = max(retries - 1, 0) if self._guard.proven else 0
         halt, lost = self._drain([job], lambda: 1, retries + min(more, 1))
         if halt and lost and more > 1 and _RATE_LIMIT.search(halt.detail):
             halt, _ = self._drain([job], lambda: 1, retries + more)
@@ -133,7 +133,7 @@ class Scheduler:
         self._closing.set()
         self._threads.shutdown(wait=False, cancel_futures=True)
 
-    def _probe(self, head: Side, pairs: list[tuple[Case, int]], lost: Case) -> Halt | None:
+    def _probe(self, head: ArmRows, pairs: list[tuple[Case, int]], lost: Case) -> Halt | None:
         """Tell an outage from one bad task or candidate: can the head still play another task?"""
         others = [(case, trial) for case, trial in pairs if case is not lost] or pairs
         tried = {*head.rows, *head.faults}
@@ -141,7 +141,7 @@ class Scheduler:
         if pair := next(fresh, None):
             halt = self.play_one(head, *pair)
         else:
-            spare = Side("probe", head.commit, head.generation)
+            spare = ArmRows("probe", head.commit, head.generation)
             halt = self.play_one(spare, others[0][0], self._contract.pack.trials)
         return Halt("outage", halt.detail) if halt and halt.reason == "infrastructure_fault" else halt
 
@@ -153,7 +153,7 @@ class Scheduler:
         while True:
             reach = min(horizon(), end)
             while waiting and waiting[0].position < reach and self._in_flight < self._jobs:
-                if limit := self._purse.refusal(self._in_flight):
+                if limit := self._guard.refusal(self._in_flight):
                     if not self._in_flight:
                         return Halt("budget_exhausted", limit), None
                     break
@@ -209,13 +209,13 @@ class Scheduler:
             seed=episode.seed,
             unproven_faults=side.unproven[job.slot] + outcome.retried_calls.count(Ending.ASSAY_ERROR),
         )
-        self._purse.pay(row)
+        self._guard.pay(row)
         self._keep(side, row, trajectory)
         side.add(row)
         return job, row
 
 
-def _missing(pairs: list[tuple[Case, int]], *sides: Side) -> list[_Job]:
+def _missing(pairs: list[tuple[Case, int]], *sides: ArmRows) -> list[_Job]:
     return [
         _Job(position, rank, side, case, trial)
         for position, (case, trial) in enumerate(pairs)
@@ -232,8 +232,8 @@ class _Front:
         contract: Contract,
         schedule: Schedule,
         pairs: list[tuple[Case, int]],
-        baseline: Side,
-        candidate: Side,
+        baseline: ArmRows,
+        candidate: ArmRows,
         slack: int,
     ) -> None:
         self._watch = Watch(contract, schedule)

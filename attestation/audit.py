@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from attestation.dossier import Dossier, Judgment
+from attestation.confirmation import DecidedAttempt, StoredEvidence
 from attestation.state import Attempt, State, search_ref
 from contracts.base import differences
 from contracts.contract import Contract
@@ -48,14 +48,14 @@ class Audit:
                 f"{place} is recorded as {json.dumps(was)[:200]}, but recomputes to {json.dumps(now)[:200]}"
             )
 
-    def verdict(self, contract: Contract, attempt: Attempt, dossier: Dossier) -> None:
+    def verdict(self, contract: Contract, attempt: Attempt, stored_evidence: StoredEvidence) -> None:
         decided = attempt.decided
         assert decided
-        verdict = decide(contract, dossier.evidence(decided["halted"]))
+        verdict = decide(contract, stored_evidence.evidence(decided["halted"]))
         self.verdicts += 1
         self.expect("", decided["verdict"], verdict.model_dump(mode="json"))
         frozen = decided["evidence"] | {"schedule.json": attempt.proposed["schedule"]}
-        for name, _, _ in differences(frozen, dossier.hashes()):
+        for name, _, _ in differences(frozen, stored_evidence.hashes()):
             fields = "order, looks" if name == "schedule.json" else "a row, its reward, checks or usage"
             self.fail(f"{name} is not the evidence that was decided on ({fields} changed)")
 
@@ -63,10 +63,10 @@ class Audit:
         self,
         contract: Contract,
         state: State,
-        dossier: Callable[[Attempt], Dossier | None],
+        stored_evidence: Callable[[Attempt], StoredEvidence | None],
         commit: Callable[[Attempt], bytes],
     ) -> None:
-        """Walk the lineage from the campaign's start. `dossier` may return None for all but a KEEP."""
+        """Walk the lineage from the campaign's start. Only a KEEP must have its evidence."""
         self.expect("start", state.frozen["start"], contract.start)
         self.expect("budget", state.frozen["budget"], contract.budget.model_dump(mode="json"))
         head, generation = contract.start, 0
@@ -75,9 +75,9 @@ class Audit:
                 place = {"attempt": number, "baseline": head, "generation": generation}
                 self.expect("", {key: attempt.proposed[key] for key in place}, place)
                 if attempt.decided and not attempt.measured:
-                    refused = Judgment.unmeasured(contract, attempt.proposed["violations"])
+                    refused = DecidedAttempt.unmeasured(contract, attempt.proposed["violations"])
                     self.expect("", attempt.decided["verdict"], refused.verdict.model_dump(mode="json"))
-                elif attempt.decided and (found := dossier(attempt)):
+                elif attempt.decided and (found := stored_evidence(attempt)):
                     self.verdict(contract, attempt, found)
                 if attempt.verdict == "KEEP":
                     self._child(attempt, commit(attempt))

@@ -12,7 +12,7 @@ from artifacts import durable
 from artifacts.records import Records
 from artifacts.repository import Repository
 from attestation.audit import Audit
-from attestation.dossier import Dossier, contract_problems, stored_contract
+from attestation.confirmation import StoredEvidence, contract_problems, stored_contract
 from attestation.state import Attempt, State
 from attestation.statement import statement
 from contracts.base import digest, sha256
@@ -44,7 +44,7 @@ def build(repository: Repository, records: Records, state: State, head: str) -> 
     for attempt in kept:
         texts |= {
             _path(attempt, name): text
-            for name, text in Dossier.of(records, contract, attempt).texts().items()
+            for name, text in StoredEvidence.of(records, contract, attempt).texts().items()
         }
         texts[_path(attempt, "change.patch")] = repository.diff(
             attempt.proposed["baseline"], attempt.proposed["commit"]
@@ -99,15 +99,15 @@ def check(files: Files, audit: Audit) -> None:
         audit.fail(*contract_problems(state.frozen, files["contract.json"].decode()))
         contract = Contract.model_validate_json(files["contract.json"])
 
-        def dossier(attempt: Attempt) -> Dossier | None:
+        def stored_evidence(attempt: Attempt) -> StoredEvidence | None:
             names = "schedule.json", "baseline.jsonl", "candidate.jsonl"
             if attempt.verdict != "KEEP":
                 return None
-            return Dossier.of_texts(
+            return StoredEvidence.of_texts(
                 attempt.proposed, *(files[_path(attempt, name)].decode() for name in names)
             )
 
-        audit.attempts(contract, state, dossier, lambda attempt: files[_path(attempt, "commit.txt")])
+        audit.attempts(contract, state, stored_evidence, lambda attempt: files[_path(attempt, "commit.txt")])
         if state.attempts[-1].verdict != "KEEP":
             audit.fail("the ledger does not end in a KEEP")
         for name, expected in _summaries(contract, state, files).items():

@@ -11,7 +11,7 @@ from artifacts.lock import exclusive
 from artifacts.records import text_hash
 from attestation import bundle, verify
 from attestation.audit import Audit
-from attestation.dossier import Judgment, binding, stored_contract
+from attestation.confirmation import DecidedAttempt, binding, stored_contract
 from attestation.journal import Journal
 from attestation.spent import count_spent, spend
 from attestation.state import eligible_ref
@@ -104,7 +104,7 @@ def _require(audit: Audit) -> None:
 def _decide(journal: Journal, contract: Contract, halted: str | None, detail: str) -> None:
     assert journal.state.seal
     claim = journal.state.seal.proposed
-    judgment = Judgment.of(journal.records, contract, claim, halted)
+    judgment = DecidedAttempt.of(journal.records, contract, claim, halted)
     passed = judgment.verdict.verdict == "KEEP"
     journal.record(
         "seal_decided",

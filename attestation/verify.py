@@ -2,7 +2,7 @@
 
 from artifacts.records import link
 from attestation.audit import Audit
-from attestation.dossier import Dossier, contract_problems, parse, stored_contract
+from attestation.confirmation import StoredEvidence, contract_problems, parse, stored_contract
 from attestation.journal import Journal
 from attestation.spent import count_spent, spent_ref
 from attestation.state import Attempt, eligible_ref
@@ -24,7 +24,7 @@ def check(journal: Journal, audit: Audit) -> None:
     audit.attempts(
         contract,
         state,
-        lambda attempt: Dossier.of(records, contract, attempt),
+        lambda attempt: StoredEvidence.of(records, contract, attempt),
         lambda attempt: repository.read_object(attempt.proposed["commit"]),
     )
     if state.generation and contract.start:
@@ -84,4 +84,4 @@ def _seal(journal: Journal, train: Contract, seal: Attempt, audit: Audit) -> Non
     if seal.decided:
         if unspent := len(contract.pack.tasks) - count_spent(journal.repository, contract.pack):
             audit.fail(f"{unspent} of its tasks are no longer marked under {spent_ref('')}")
-        audit.verdict(contract, seal, Dossier.of(records, contract, seal))
+        audit.verdict(contract, seal, StoredEvidence.of(records, contract, seal))

@@ -16,9 +16,9 @@ from benchmarks.gate.rules import Gate
 from benchmarks.gate.worlds import Level, Simulation, contract_for, shifted
 from benchmarks.peers import GEODE, python_with
 from benchmarks.timing import table, timed
-from contracts.power import Design, Noise, Rate, full_pack
 from contracts.verdict import Verdict
 from crucible.planning import rehearsal
+from crucible.planning.power import Design, Noise, Rate, full_pack
 from crucible.planning.rehearsal import Rehearsal
 
 TASKS, TRIALS, GAIN, SIMULATIONS = 9, 3, 0.2, 1000

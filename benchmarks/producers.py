@@ -10,7 +10,8 @@ from pathlib import Path
 from actor.sandbox import pick
 from artifacts.repository import Repository
 from contracts.contract import Contract, Pack, Task
-from crucible.search.producers import ProducerConfig, Workshop
+from crucible.campaign.producer_config import ProducerConfig
+from crucible.search.producers.proposer import Proposer
 from tests.support.repos import make_repo
 
 ATTEMPTS = 11
@@ -34,10 +35,10 @@ def attempts(root: Path, script: str, sandbox: str) -> Iterator[float]:
         contract = Contract(campaign="timing", start=head, surface=("policy.md",), pack=pack)
         places = {"folder": root, "scratch": root.parent / "scratch", "hidden": (root / "tasks.jsonl",)}
         before = cpu_seconds()
-        with closing(Workshop(repository, config, contract, sandbox=sandbox, **places)) as workshop:
-            workshop.check()
+        with closing(Proposer(repository, config, contract, sandbox=sandbox, **places)) as proposer:
+            proposer.check()
             for number in range(1, ATTEMPTS + 1):
-                proposal = workshop.propose(head, {"attempt": number})
+                proposal = proposer.propose(head, {"attempt": number})
                 assert not proposal.violations, proposal.detail
                 head = head if number % 3 else proposal.commit
                 repository.close()  # A child's time is counted once it has ended.

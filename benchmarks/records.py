@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from artifacts.records import Records, series, text_hash
-from attestation.dossier import binding
+from attestation.confirmation import binding
 from attestation.state import State
 from contracts.contract import Contract, Pack, Task
 from contracts.evidence import Row

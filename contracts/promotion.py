@@ -14,12 +14,12 @@ import numpy as np
 from contracts.comparison import Comparison
 from contracts.contract import Contract
 from contracts.evidence import Evidence, Row
-from contracts.futility import Futility
 from contracts.pairing import line_up
 from contracts.rule import Rule
 from contracts.schedule import Schedule
 from contracts.statistics import fewest_families
 from contracts.verdict import Verdict
+from crucible.search.single.early_stop import Futility
 
 
 def can_keep(families: int, rule: Rule) -> bool:

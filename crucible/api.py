@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from contracts.errors import InfrastructureError, RecordError, UserError
-from crucible.home import CAMPAIGN_FILE, Home
-from crucible.progress import Progress
-from crucible.status import status
+from crucible.campaign.home import CAMPAIGN_FILE, Home
+from crucible.campaign.progress import Progress
+from crucible.campaign.status import status
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -35,7 +35,7 @@ class Campaign:
 
     def search(self, jobs: int | None = None, progress: Progress | None = None) -> dict[str, Any]:
         """Run the campaign, or carry it on, until a limit stops it."""
-        from crucible import operations
+        from crucible.search import run as operations
 
         return operations.search(self.home, jobs, progress or Progress())
 
@@ -63,8 +63,8 @@ class Campaign:
 
     def export(self, folder: Where, format: str | None = None) -> dict[str, Any]:
         """Write the tables as `parquet`, `csv` or both, and the in-toto statements."""
-        from crucible import proofs
         from crucible.reporting import data
+        from crucible.sealing import proofs
 
         written = data.export(self.home, Path(folder), format)
         written["files"] += proofs.write_train_statement(self.home, Path(folder))
@@ -72,7 +72,7 @@ class Campaign:
 
     def bundle(self, folder: Where) -> dict[str, Any]:
         """Write the train bundle of the current head."""
-        from crucible import proofs
+        from crucible.sealing import proofs
 
         return proofs.write_bundle(self.home, Path(folder))
 
@@ -80,14 +80,14 @@ class Campaign:
         self, bundle: Where | None = None, jobs: int | None = None, progress: Progress | None = None
     ) -> dict[str, Any]:
         """Spend the sealed tasks on one test of a bundle's head, or of the current head."""
-        from crucible import operations
+        from crucible.search import run as operations
 
         return operations.seal(self.home, Path(bundle) if bundle else None, jobs, progress or Progress())
 
 
 def verify(path: Where = ".") -> dict[str, Any]:
     """Recheck hashes, links and verdicts: of a repository, a bundle, a statement or GEODE's records."""
-    from crucible import proofs
+    from crucible.sealing import proofs
 
     return proofs.verify(Path(path))
 

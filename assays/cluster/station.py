@@ -16,10 +16,10 @@ from actor.sandbox.choice import Choice, pick
 from artifacts.checkout import Checkout
 from artifacts.objects import Object, Objects
 from artifacts.scratch import scratch_in
-from assays.bench import LocalBench
 from assays.cluster.parcels import unpack_folder
 from assays.harness import harness_digest
 from assays.protocol import AssayConfig, Episode, Played, Site
+from assays.runner import LocalRunner
 from contracts.base import differences
 from contracts.endings import Ending
 from contracts.errors import UserError
@@ -50,13 +50,13 @@ class Station(WorkerPlugin):
 
     def setup(self, worker: Worker) -> None:
         self._worker, self._lock, self._stack = worker, threading.Lock(), ExitStack()
-        self._bench: LocalBench | None = None
+        self._bench: LocalRunner | None = None
         self._arms: tuple[str, str] | None = None
 
     def teardown(self, worker: Worker) -> None:
         self._stack.close()
 
-    def ready(self) -> LocalBench:
+    def ready(self) -> LocalRunner:
         with self._lock:
             self._bench = self._bench or self._open()
             return self._bench
@@ -75,7 +75,7 @@ class Station(WorkerPlugin):
             case = episode.case._replace(folder=Path(parent, episode.case.folder.name))
             return bench.play(episode._replace(case=case))
 
-    def _open(self) -> LocalBench:
+    def _open(self) -> LocalRunner:
         self._stack.close()
         home = Path(self._worker.local_directory, self.name)
         home.mkdir(exist_ok=True)
@@ -101,7 +101,7 @@ class Station(WorkerPlugin):
                 f"It differs from the supervisor in {', '.join(changed)}. "
                 "Install the same crucible-jev, benchmark and settings on every machine."
             )
-        bench = LocalBench(assay, self._store, site, lambda _: self.omit)
+        bench = LocalRunner(assay, self._store, site, lambda _: self.omit)
         bench.check(self.commit)
         return bench
 

@@ -8,19 +8,19 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from assays.budget import BudgetGuard
 from assays.protocol import Case, Episode, Played
-from assays.purse import Purse
-from assays.scheduler import Scheduler, Side
+from assays.scheduler import ArmRows, Scheduler
 from contracts.comparison import BOOTSTRAP_SAMPLES
 from contracts.contract import Contract
 from contracts.evidence import Arm, Evidence, Outcome
-from contracts.history import History
 from contracts.promotion import decide
 from contracts.resampling import bootstrap_bound
 from contracts.schedule import Schedule
 from contracts.spend import Spend
 from contracts.statistics import Families, Floats
 from contracts.verdict import Verdict
+from crucible.search.single.history import History
 
 
 class Source[Agent](Protocol):
@@ -48,20 +48,20 @@ class Gate[Agent]:
     def __init__(self, source: Source[Agent], jobs: int = 1) -> None:
         self._source, self._contract = source, source.contract
         self._history, self.spend = History(self._contract), Spend()
-        self.head, self._baseline = source.start, Side("baseline", "0")
+        self.head, self._baseline = source.start, ArmRows("baseline", "0")
         self._agents = {"0": self.head}
         self._commits = map(str, itertools.count(1))
         tasks = self._contract.pack.tasks
         cases = [Case(task.id, task.family, task.content, {"at": at}) for at, task in enumerate(tasks)]
-        purse = Purse(self._contract.budget, self.spend)
-        self.scheduler = Scheduler(self._contract, cases, self._play, lambda *_: None, purse, jobs)
+        guard = BudgetGuard(self._contract.budget, self.spend)
+        self.scheduler = Scheduler(self._contract, cases, self._play, lambda *_: None, guard, jobs)
 
     def attempt(self, candidate: Agent) -> Verdict:
         side = self._enter(candidate)
         evidence, verdict = self._judge(self._history.schedule(side.generation), side)
         self._history.observe(evidence, verdict)
         if verdict.verdict == "KEEP":
-            self.head, self._baseline = candidate, Side("baseline", side.commit, side.generation + 1)
+            self.head, self._baseline = candidate, ArmRows("baseline", side.commit, side.generation + 1)
         return verdict
 
     def rehearse(self, candidate: Agent) -> tuple[Verdict, Verdict]:
@@ -72,12 +72,12 @@ class Gate[Agent]:
         stopped = verdict.pairs < verdict.planned_pairs
         return verdict, self._judge(Schedule(order=schedule.order), side)[1] if stopped else verdict
 
-    def _enter(self, candidate: Agent) -> Side:
-        side = Side("candidate", next(self._commits), self._baseline.generation)
+    def _enter(self, candidate: Agent) -> ArmRows:
+        side = ArmRows("candidate", next(self._commits), self._baseline.generation)
         self._agents = {self._baseline.commit: self.head, side.commit: candidate}
         return side
 
-    def _judge(self, schedule: Schedule, side: Side) -> tuple[Evidence, Verdict]:
+    def _judge(self, schedule: Schedule, side: ArmRows) -> tuple[Evidence, Verdict]:
         self.scheduler.measure(schedule, self._baseline, side)
         before, after = (Arm(commit=s.commit, rows=tuple(s.rows.values())) for s in (self._baseline, side))
         evidence = Evidence(generation=side.generation, schedule=schedule, baseline=before, candidate=after)

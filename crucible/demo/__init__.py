@@ -7,9 +7,9 @@ from typing import Any
 
 from assays.tau2.install import locate
 from crucible.api import Campaign
+from crucible.campaign.home import CAMPAIGN_FILE
+from crucible.campaign.progress import Progress
 from crucible.demo.folder import free_name, prepare
-from crucible.home import CAMPAIGN_FILE
-from crucible.progress import Progress
 
 REAL_MODEL = """\
 name = "real"

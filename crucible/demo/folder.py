@@ -8,8 +8,8 @@ from pathlib import Path
 
 from artifacts.plumbing import Plumbing
 from contracts.errors import UserError
+from crucible.campaign.home import CAMPAIGN_FILE
 from crucible.demo.ideas import IDEAS, PLAYBOOK, START
-from crucible.home import CAMPAIGN_FILE
 
 _HERE = Path(__file__).parent
 _IDENTITY = ("-c", "user.name=Crucible demo", "-c", "user.email=demo@localhost")

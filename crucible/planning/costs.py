@@ -12,7 +12,7 @@ from assays.tau2.config import Tau2Config
 from contracts.contract import Budget
 from contracts.spend import UNITS, Spend
 from contracts.usage import FREE, Usage
-from crucible.config import Config
+from crucible.campaign.config import Config
 from crucible.planning.pilot import Pilot
 
 Range = list[float] | None

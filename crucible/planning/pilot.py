@@ -9,14 +9,14 @@ from statistics import median
 
 import numpy as np
 
-from attestation.dossier import Dossier, playings
+from attestation.confirmation import StoredEvidence, playings
 from attestation.journal import Journal
 from contracts.contract import Contract, Pack
 from contracts.errors import UserError
 from contracts.evidence import Row
-from contracts.power import Noise
 from contracts.statistics import Floats
 from contracts.usage import Usage
+from crucible.planning.power import Noise
 
 USUAL = Noise()
 _ENOUGH_PAIRS = 500
@@ -133,7 +133,7 @@ def _quiet_differences(journal: Journal, contract: Contract) -> list[tuple[str, 
     for attempt in reversed(journal.state.attempts[-_LATEST_ATTEMPTS:]):
         verdict = attempt.decided["verdict"] if attempt.decided else {}
         if verdict.get("reasons") in (["not_shown"], ["unreachable"]) and len(differences) < _ENOUGH_PAIRS:
-            evidence = Dossier.of(journal.records, contract, attempt).evidence()
+            evidence = StoredEvidence.of(journal.records, contract, attempt).evidence()
             differences += [
                 (before.task, after.reward - before.reward)
                 for before, after in zip(evidence.baseline.rows, evidence.candidate.rows, strict=True)

@@ -16,15 +16,15 @@ from contracts.base import Frozen
 from contracts.contract import Contract
 from contracts.errors import RecordError, UserError
 from contracts.spend import Spend
-from crucible.config import Config
-from crucible.home import Home
-from crucible.operations import checked
+from crucible.campaign.config import Config
+from crucible.campaign.home import Home
+from crucible.campaign.setup import Setup, check_design, open_setup
 from crucible.planning.costs import Tariff, remaining
 from crucible.planning.pilot import Pilot, from_file, from_records
 from crucible.planning.sizing import POWER
 from crucible.planning.stage import stage
 from crucible.planning.wording import assumptions, budget_notes
-from crucible.setup import Setup, check_design, open_setup
+from crucible.search.run import checked
 
 
 class Options(Frozen):
@@ -45,8 +45,8 @@ class Options(Frozen):
 def plan(home: Home, options: Options, pilot_file: Path | None) -> dict[str, Any]:
     given = from_file(pilot_file) if pilot_file else None
     with _opened(home) as (setup, journal):
-        contract, workshop, notes = checked(setup, journal)
-        workshop.close()
+        contract, proposer, notes = checked(setup, journal)
+        proposer.close()
         pilot = given or (from_records(journal, contract) if journal else Pilot())
         seal = contract.for_seal(setup.pack(setup.packs.sealed)) if setup.packs.sealed else None
     jobs = options.jobs or setup.config.jobs

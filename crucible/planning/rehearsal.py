@@ -13,11 +13,11 @@ import numpy as np
 
 from contracts.contract import Contract
 from contracts.evidence import Arm, Evidence, Row
-from contracts.history import History
-from contracts.power import Design, Rate, full_pack
 from contracts.promotion import Watch
 from contracts.statistics import Floats
 from contracts.verdict import Verdict
+from crucible.planning.power import Design, Rate, full_pack
+from crucible.search.single.history import History
 
 MOST_PAIRS = 20_000
 """The early stop of a larger pack is too slow to simulate."""

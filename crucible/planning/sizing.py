@@ -7,9 +7,9 @@ from statistics import NormalDist
 
 import numpy as np
 
-from contracts.power import Design, full_pack
 from contracts.statistics import critical_z
-from crucible.setup import MAX_PAIRS
+from crucible.campaign.setup import MAX_PAIRS
+from crucible.planning.power import Design, full_pack
 
 POWER = 0.8
 EARLY_STOP_ALLOWANCE = 0.04

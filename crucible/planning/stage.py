@@ -4,9 +4,9 @@ import math
 from typing import Any
 
 from contracts.contract import Contract
-from contracts.power import Design, Noise, Rate
 from contracts.promotion import can_keep
 from contracts.statistics import Families, Floats
+from crucible.planning.power import Design, Noise, Rate
 from crucible.planning.rehearsal import Forecast, Rehearsal
 from crucible.planning.sizing import Sizing
 

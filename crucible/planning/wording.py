@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from contracts.contract import Budget, Contract
-from contracts.power import Noise
 from contracts.spend import UNITS
 from crucible.planning.costs import ASSUMED_TOKENS, Tariff
 from crucible.planning.pilot import Pilot
+from crucible.planning.power import Noise
 from crucible.planning.rehearsal import MOST_PAIRS
 
 

@@ -13,10 +13,10 @@ from pydantic_core import from_json, to_json
 from artifacts import durable
 from artifacts.tables.writing import FORMATS, write_table
 from contracts.errors import UserError, needs_extra
-from crucible.home import Home
+from crucible.campaign.home import Home
+from crucible.campaign.status import seal_statement
 from crucible.reporting.heads import Document
 from crucible.reporting.warehouse import BATCH, TABLES, open_warehouse
-from crucible.status import seal_statement
 
 _HINT = f"The tables are {', '.join(TABLES)}. To see the columns of one: DESCRIBE episodes"
 

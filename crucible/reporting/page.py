@@ -8,7 +8,8 @@ from artifacts.page.figures import clipped
 from artifacts.page.shell import render
 from artifacts.repository import Repository
 from contracts.endings import Ending
-from crucible.home import Home
+from crucible.campaign.home import Home
+from crucible.campaign.status import status
 from crucible.reporting import curves, words
 from crucible.reporting.answer import QUESTIONS, answer
 from crucible.reporting.contrasts import contrasts
@@ -16,7 +17,6 @@ from crucible.reporting.grid import grid
 from crucible.reporting.heads import Document, stopped_early, train_gain
 from crucible.reporting.summary import notable
 from crucible.reporting.warehouse import Warehouse, open_warehouse
-from crucible.status import status
 
 ROWS, OPEN_ROWS, DIFFS, COLUMNS, CONTRASTS = 1000, 30, 500, 40, 8
 """The attempts that get each thing: KEEPs first, then the latest."""

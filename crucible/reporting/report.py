@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from artifacts.page.output import write_report
-from crucible.home import Home
+from crucible.campaign.home import Home
+from crucible.campaign.status import status
 from crucible.reporting.answer import answer
 from crucible.reporting.heads import Document
 from crucible.reporting.summary import summary
-from crucible.status import status
 
 
 def report(home: Home, path: Path | None, kind: str | None) -> Document:

@@ -22,9 +22,9 @@ from artifacts.scratch import scratch_in
 from attestation.state import Attempt, State
 from contracts.errors import RecordError
 from contracts.spend import UNITS
-from crucible.home import Home
+from crucible.campaign.home import Home
+from crucible.campaign.status import of_records
 from crucible.reporting.heads import Document, stopped_early
-from crucible.status import of_records
 
 TABLES = ("attempts", "episodes", "seal")
 MEMORY = "300MB"

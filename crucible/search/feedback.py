@@ -3,15 +3,17 @@
 from collections import defaultdict
 from typing import Any
 
-from attestation.dossier import Judgment
+from attestation.confirmation import DecidedAttempt
 from contracts.endings import Ending
 from contracts.evidence import Row
 from contracts.surface import FROZEN_FILES
 
 
-def feedback(judgment: Judgment) -> dict[str, Any]:
+def feedback(judgment: DecidedAttempt) -> dict[str, Any]:
     tasks_by_code: dict[str, set[str]] = defaultdict(set)
-    for _, row in judgment.dossier.candidate if judgment.dossier and judgment.verdict.pairs else ():
+    for _, row in (
+        judgment.stored_evidence.candidate if judgment.stored_evidence and judgment.verdict.pairs else ()
+    ):
         for code in _codes(row):
             tasks_by_code[code].add(row.task)
     return {

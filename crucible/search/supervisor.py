@@ -12,21 +12,21 @@ from pathlib import Path
 from actor.chat import CallError
 from artifacts import durable
 from artifacts.records import text_hash
-from assays.purse import Purse
+from assays.budget import BudgetGuard
 from assays.scheduler import Halt
-from attestation.dossier import Dossier, Judgment, parse
+from attestation.confirmation import DecidedAttempt, StoredEvidence, parse
 from attestation.journal import Journal
 from attestation.state import Attempt, search_ref
 from contracts.contract import Budget, Contract
 from contracts.endings import Blame
-from contracts.history import History
 from contracts.schedule import Schedule
 from contracts.verdict import Verdict
-from crucible.measuring import Meter
-from crucible.progress import Progress
+from crucible.campaign.measuring import Measurer
+from crucible.campaign.progress import Progress
+from crucible.campaign.status import attempt_document
 from crucible.search.feedback import feedback
-from crucible.search.producers import Proposal, Workshop
-from crucible.status import attempt_document
+from crucible.search.producers.proposer import Proposal, Proposer
+from crucible.search.single.history import History
 
 Stop = tuple[str, str]
 """A stop reason, and its cause in words."""
@@ -40,14 +40,14 @@ class Supervisor:
         contract: Contract,
         objective: str,
         journal: Journal,
-        workshop: Workshop,
-        meter: Meter,
+        proposer: Proposer,
+        measurer: Measurer,
         progress: Progress,
     ) -> None:
         self.contract, self.objective, self.journal = contract, objective, journal
-        self.workshop, self.meter, self.progress = workshop, meter, progress
+        self.proposer, self.measurer, self.progress = proposer, measurer, progress
         self.state, self.records = journal.state, journal.records
-        self.purse = Purse(Budget.model_validate(self.state.budget), journal.spends["train"])
+        self.guard = BudgetGuard(Budget.model_validate(self.state.budget), journal.spends["train"])
         self._waits: list[float] = []
 
     def run(self) -> None:
@@ -64,14 +64,14 @@ class Supervisor:
             self.journal.record("stopped", reason=reason, detail=detail)
 
     def limit_reached(self) -> Stop | None:
-        budget, attempts = self.purse.budget, self.state.attempts
+        budget, attempts = self.guard.budget, self.state.attempts
         if self.state.invalid_streak >= budget.consecutive_invalid:
             return "consecutive_invalid", ""
         if len(attempts) >= budget.attempts:
             return "attempts", ""
-        head = self.meter.side(self.contract, "baseline", self.state.head)
+        head = self.measurer.side(self.contract, "baseline", self.state.head)
         needed = 2 * self.contract.pack.pairs - len(head.rows)
-        if limit := self.purse.cannot_afford(needed):
+        if limit := self.guard.cannot_afford(needed):
             return limit, f"What is left would not pay for the {needed} episodes of one more KEEP."
         return None
 
@@ -88,9 +88,9 @@ class Supervisor:
         schedule = self.history.schedule(self.state.generation).model_dump_json()
         durable.require_room(self.records.folder)
         try:
-            proposal = self.workshop.propose(head, request)
+            proposal = self.proposer.propose(head, request)
         except CallError as error:
-            self.purse.spend.bill("producer", error.usage)
+            self.guard.spend.bill("producer", error.usage)
             self.journal.record("producer_billed", usage=error.usage.model_dump())
             return self.wait_out(error)
         self._waits = list(PRODUCER_WAITS)
@@ -99,9 +99,9 @@ class Supervisor:
         if proposal.violations:
             durable.require_room(self.records.folder)
         else:
-            proposal = self.one_ticket(proposal)
-        self.purse.spend.bill("producer", proposal.usage)
-        self.purse.tick()
+            proposal = self.deduplicate(proposal)
+        self.guard.spend.bill("producer", proposal.usage)
+        self.guard.tick()
         self.journal.record(
             "proposed",
             documents=[] if proposal.violations else [schedule],
@@ -125,7 +125,7 @@ class Supervisor:
         time.sleep(self._waits.pop(0))
         return None
 
-    def one_ticket(self, proposal: Proposal) -> Proposal:
+    def deduplicate(self, proposal: Proposal) -> Proposal:
         """A patch is judged once on a head. After an INVALID its first commit stands in, with its rows."""
         earlier = self.state.tried.get(str(proposal.tree))
         if earlier is None:
@@ -143,12 +143,14 @@ class Supervisor:
         if attempt.measured:
             history = self.history  # Rebuilt, if it must be, before this verdict joins the ledger.
             schedule = parse(Schedule, self.records.document(proposed["schedule"]))
-            halt = self.meter.train(self.contract, self.purse, schedule, attempt.number, proposed["commit"])
-            judgment = Judgment.of(self.records, self.contract, proposed, halt.reason if halt else None)
-            if judgment.dossier and judgment.verdict.verdict != "INVALID":
-                history.observe(judgment.dossier.evidence(), judgment.verdict)
+            halt = self.measurer.train(
+                self.contract, self.guard, schedule, attempt.number, proposed["commit"]
+            )
+            judgment = DecidedAttempt.of(self.records, self.contract, proposed, halt.reason if halt else None)
+            if judgment.stored_evidence and judgment.verdict.verdict != "INVALID":
+                history.observe(judgment.stored_evidence.evidence(), judgment.verdict)
         else:
-            judgment = Judgment.unmeasured(self.contract, proposed["violations"])
+            judgment = DecidedAttempt.unmeasured(self.contract, proposed["violations"])
         stop = _stop_for(halt)
         durable.write(self.feedback_file(attempt.number), json.dumps(feedback(judgment)))
         kept = judgment.verdict.verdict == "KEEP"
@@ -156,7 +158,7 @@ class Supervisor:
             "decided",
             refs={search_ref(self.journal.campaign): proposed["commit"]} if kept else {},
             attempt=attempt.number,
-            spent=self.purse.spend.episodes,
+            spent=self.guard.spend.episodes,
             paused=stop is not None,
             detail=halt.detail if halt else "",
             **judgment.fields(self.records),
@@ -170,7 +172,7 @@ class Supervisor:
         history = History(self.contract)
         for attempt in self.state.attempts:
             if attempt.decided and attempt.measured and attempt.verdict != "INVALID":
-                evidence = Dossier.of(self.records, self.contract, attempt).evidence()
+                evidence = StoredEvidence.of(self.records, self.contract, attempt).evidence()
                 history.observe(evidence, Verdict.model_validate(attempt.decided["verdict"]))
         return history
 

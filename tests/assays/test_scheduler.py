@@ -7,17 +7,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from assays import scheduler as scheduling
+from assays.budget import BudgetGuard
 from assays.protocol import Case, Played
-from assays.purse import Purse
-from assays.scheduler import Scheduler, Side
+from assays.scheduler import ArmRows, Scheduler
 from contracts.contract import Budget, Contract, Pack, Task
 from contracts.endings import Ending
 from contracts.evidence import Arm, Evidence, Outcome
-from contracts.history import History
 from contracts.promotion import decide
 from contracts.rule import Rule
 from contracts.spend import Spend
 from contracts.usage import Usage
+from crucible.search.single.history import History
 
 
 def measure(outcome, *, jobs=1, tasks=20, budget=None, retries=1):
@@ -25,10 +25,10 @@ def measure(outcome, *, jobs=1, tasks=20, budget=None, retries=1):
     pack = Pack(tasks=tuple(Task(id=c.id, family=c.id, content=c.id) for c in cases), trials=2)
     contract = Contract(campaign="c", start="head", pack=pack, rule=Rule(retries=retries))
     schedule, kept = History(contract).schedule(0), []
-    sides = Side("baseline", "head"), Side("candidate", "new")
-    purse = Purse(budget or Budget(), Spend())
+    sides = ArmRows("baseline", "head"), ArmRows("candidate", "new")
+    guard = BudgetGuard(budget or Budget(), Spend())
     scheduler = Scheduler(
-        contract, cases, lambda e: Played(outcome(e)), lambda _, row, __: kept.append(row), purse, jobs
+        contract, cases, lambda e: Played(outcome(e)), lambda _, row, __: kept.append(row), guard, jobs
     )
     halt = scheduler.measure(schedule, *sides)
     scheduler.close()

@@ -6,8 +6,8 @@ import crucible
 from artifacts.settings import read_settings
 from assays.tau2.install import stock_policy
 from contracts.errors import UserError
-from crucible import init
-from crucible.config import Config
+from crucible import starters as init
+from crucible.campaign.config import Config
 from tests.support.repos import files_in, git, make_repo
 
 

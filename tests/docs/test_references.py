@@ -15,7 +15,7 @@ from jsonschema.exceptions import best_match
 from actor.settings import Settings
 from artifacts.schemas import json_schema
 from crucible import cli as crucible_cli
-from crucible.config import Config
+from crucible.campaign.config import Config
 from jev_eval import cli as jev_cli
 from jev_eval.end_to_end.config import Study as EndToEnd
 from jev_eval.panel.config import Study as Panel

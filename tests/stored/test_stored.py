@@ -6,7 +6,7 @@ from pathlib import Path
 
 from artifacts.records import Records, campaign_folder
 from attestation.audit import Audit
-from attestation.dossier import Dossier, contract_problems, stored_contract
+from attestation.confirmation import StoredEvidence, contract_problems, stored_contract
 from attestation.state import State
 
 
@@ -20,6 +20,6 @@ def test_format_1_opens_and_each_verdict_of_sign_flip_v1_recomputes(tmp_path):
         for entry, attempt in *measured, (state.seal.proposed, state.seal):
             contract = stored_contract(records, entry)
             audit.fail(*contract_problems(entry, records.document(entry["contract_sha256"])))
-            audit.verdict(contract, attempt, Dossier.of(records, contract, attempt))
+            audit.verdict(contract, attempt, StoredEvidence.of(records, contract, attempt))
     assert audit.document() == {"ok": True, "verdicts": 5, "problems": []}
     assert any(attempt.decided["verdict"]["pairs"] < 32 for _, attempt in measured)

@@ -11,7 +11,7 @@ from artifacts.records import Records
 from artifacts.repository import Repository
 
 PRELOADED = [
-    "crucible.operations",
+    "crucible.search.run",
     "jev_eval.panel.kind",
     "actor.systemone",
     "tests.support.crashes",

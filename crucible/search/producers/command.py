@@ -11,9 +11,9 @@ from actor.sandbox import Confinement, find_program, named_variables, run
 from actor.sandbox.toolchain import SCRIPT_SUFFIXES
 from artifacts.objects import FILE, Entry
 from contracts.errors import UserError
+from crucible.campaign.producer_config import ProducerConfig
 from crucible.search.preflight import Violation
-from crucible.search.producers.config import ProducerConfig
-from crucible.search.producers.draft import Draft
+from crucible.search.producers.changes import Changes
 
 OUTPUT_CHARS = 2_000
 
@@ -49,17 +49,17 @@ def run_command(
     checkout: Path,
     confinement: Confinement,
     request: Any,
-    draft: Draft,
+    changes: Changes,
 ) -> None:
     request_line = json.dumps(request).encode() + b"\n"
     done = run(line, checkout, confinement, input=request_line, timeout=config.timeout_seconds)
     if done.returncode is None:
-        draft.violations.append(Violation("producer_timeout", f"after {config.timeout_seconds:g} s"))
+        changes.violations.append(Violation("producer_timeout", f"after {config.timeout_seconds:g} s"))
     elif done.returncode:
-        draft.violations.append(Violation("producer_failed", f"exit code {done.returncode}"))
+        changes.violations.append(Violation("producer_failed", f"exit code {done.returncode}"))
     given = named_variables(config.env).values()
     ends = [redact(text, given).strip()[-OUTPUT_CHARS // 2 :] for text in (done.stdout, done.stderr)]
-    draft.output = "\n".join(ends).strip()
+    changes.output = "\n".join(ends).strip()
 
 
 def _installed(program: str, folder: Path) -> str:

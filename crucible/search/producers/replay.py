@@ -7,7 +7,7 @@ from artifacts.objects import Entry
 from artifacts.repository import Repository
 from contracts.errors import UserError
 from crucible.search.preflight import is_regular, is_text
-from crucible.search.producers.draft import Draft
+from crucible.search.producers.changes import Changes
 
 
 def replayed(repository: Repository, revision: str) -> tuple[str, str]:
@@ -25,17 +25,17 @@ def replayed(repository: Repository, revision: str) -> tuple[str, str]:
     return parent, commit
 
 
-def replay(repository: Repository, revision: str, head: str, draft: Draft) -> None:
+def replay(repository: Repository, revision: str, head: str, changes: Changes) -> None:
     """Where the head has changed the same lines since, the replayed commit's lines win."""
     parent, commit = replayed(repository, revision)
-    draft.summary = repository.subject(commit)
+    changes.summary = repository.subject(commit)
     since = {change.path: change.new for change in repository.changes(parent, head)}
     for path, old, new in repository.changes(parent, commit):
         merged = _merged(repository, since[path], old, new) if path in since else None
         if new and merged is not None:
-            draft.put(path, new.mode, merged)
+            changes.put(path, new.mode, merged)
         else:
-            draft.take(path, new, repository)
+            changes.take(path, new, repository)
 
 
 def _merged(repository: Repository, *sides: Entry | None) -> bytes | None:

@@ -11,7 +11,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import crucible
-from assays.cluster import bench
+from assays.cluster import runner as bench
 from tests.support.campaigns import MARKER, World, tasks, verdicts
 from tests.support.harbor import SOLVE, make_task
 from tests.support.repos import commit, files_in, make_repo

@@ -8,7 +8,7 @@ import pytest
 
 import crucible
 from crucible import demo
-from crucible.config import Config
+from crucible.campaign.config import Config
 from crucible.demo.folder import prepare
 from tests.support.repos import git
 

@@ -3,7 +3,7 @@ import pytest
 from contracts.contract import Budget
 from contracts.spend import Spend
 from contracts.usage import Usage
-from crucible.config import Config
+from crucible.campaign.config import Config
 from crucible.planning.costs import Tariff, remaining
 from crucible.planning.pilot import Pilot
 

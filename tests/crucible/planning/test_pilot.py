@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from contracts.errors import UserError
-from contracts.power import Design, Noise
 from contracts.rule import Rule
 from contracts.usage import Usage
 from crucible.planning.pilot import Pilot, from_file
+from crucible.planning.power import Design, Noise
 
 
 def pilot_of(noise, tasks=1500, trials=4):

@@ -5,7 +5,7 @@ import pytest
 import crucible
 from artifacts.lock import exclusive
 from contracts.errors import UserError
-from crucible.planning.terminal import WIDTH, show_plan
+from crucible.cli.plan_text import WIDTH, show_plan
 from tests.support.campaigns import MARKER, World, toml
 from tests.support.model_server import ModelServer, text
 from tests.support.repos import make_repo

@@ -5,9 +5,9 @@ import pytest
 
 from benchmarks.gate.worlds import contract_for
 from benchmarks.power_audit import real_attempts
-from contracts.power import Design, Noise, Rate
 from contracts.rule import Rule
 from crucible.planning import rehearsal
+from crucible.planning.power import Design, Noise, Rate
 from crucible.planning.rehearsal import Rehearsal
 
 

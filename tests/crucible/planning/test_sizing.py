@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from contracts.power import Design, Noise, full_pack
 from contracts.rule import Rule
+from crucible.planning.power import Design, Noise, full_pack
 from crucible.planning.sizing import Sizing
 
 

@@ -3,9 +3,9 @@ import pytest
 from contracts.spend import Spend
 from contracts.usage import Usage
 from crucible import Progress
+from crucible.cli.terminal import show_status
 from crucible.reporting.answer import answer
 from crucible.reporting.words import used
-from crucible.terminal import show_status
 from tests.support.campaigns import World
 
 

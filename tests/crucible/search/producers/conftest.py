@@ -2,10 +2,10 @@ from contextlib import closing
 
 import pytest
 
-from tests.support.workshops import Bench
+from tests.support.proposers import EpisodeRunner
 
 
 @pytest.fixture
 def bench(tmp_path):
-    with closing(Bench(tmp_path)) as bench:
+    with closing(EpisodeRunner(tmp_path)) as bench:
         yield bench

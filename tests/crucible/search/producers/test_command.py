@@ -63,16 +63,16 @@ def test_nothing_of_one_attempt_is_left_for_the_next(bench):
     script = f"""(ls -AR .; ls -A ~; ls -A $TMPDIR; git log --oneline; git config -l; cat evaluate.py) | cksum
         touch a.log ~/note $TMPDIR/note .git/hooks/pre-push; git config a.b c; echo x >> evaluate.py
         {EDIT}; git commit -qam Edit; chmod 000 docs"""
-    workshop = bench.open(command=["sh", "-c", script])
-    first, second = (workshop.propose(bench.head, {"attempt": n}) for n in (1, 2))
+    proposer = bench.open(command=["sh", "-c", script])
+    first, second = (proposer.propose(bench.head, {"attempt": n}) for n in (1, 2))
     assert first == second
     assert first.violations == ("outside_surface",)
 
 
 def test_the_next_attempt_starts_from_the_new_head(bench):
-    workshop = bench.open(command=["sh", "-ec", f'test -z "$(git status -s)"; {EDIT}; git commit -qam More'])
-    first = workshop.propose(bench.head, {"attempt": 1})
-    second = workshop.propose(first.commit, {"attempt": 2})
+    proposer = bench.open(command=["sh", "-ec", f'test -z "$(git status -s)"; {EDIT}; git commit -qam More'])
+    first = proposer.propose(bench.head, {"attempt": 1})
+    second = proposer.propose(first.commit, {"attempt": 2})
     assert bench.repository.parents(second.commit) == [first.commit]
     assert bench.text(second).count("Be brief.") == 2
 
@@ -116,9 +116,9 @@ def test_an_untracked_virtual_environment_works(bench):
     (bench.root / "env/bin").mkdir(parents=True)
     (bench.root / "env/bin/python").symlink_to(os.path.realpath(sys.executable))
     (bench.root / "env/pyvenv.cfg").write_text(f"home = {sys.base_prefix}/bin\n")
-    workshop = bench.open(command=["env/bin/python", "-c", "open('policy.md', 'a').write('x')"])
-    workshop.check()
-    assert workshop.propose(bench.head, {}).violations == ()
+    proposer = bench.open(command=["env/bin/python", "-c", "open('policy.md', 'a').write('x')"])
+    proposer.check()
+    assert proposer.propose(bench.head, {}).violations == ()
 
 
 @pytest.mark.parametrize(

@@ -62,11 +62,11 @@ def test_a_folder_swapped_for_a_symlink_is_not_followed(bench):
     private = bench.folder / "private"
     private.mkdir()
     (private / "guide.md").write_text("MARKER")
-    workshop = bench.open(command=["sh", "-c", f"rm -r docs; ln -s {private} docs"])
-    proposal = workshop.propose(bench.head, {})
+    proposer = bench.open(command=["sh", "-c", f"rm -r docs; ln -s {private} docs"])
+    proposal = proposer.propose(bench.head, {})
     assert proposal.violations == ("not_regular_file",)
     assert "MARKER" not in bench.repository.diff(bench.head, proposal.commit)
-    assert workshop.propose(bench.head, {}) == proposal
+    assert proposer.propose(bench.head, {}) == proposal
     assert (private / "guide.md").read_text() == "MARKER"
 
 
@@ -112,8 +112,8 @@ def test_hooks_and_config_never_run(bench):
         echo '* filter=x diff=x' > .git/info/attributes
         for key in core.fsmonitor filter.x.clean diff.x.textconv; do git config $key $PWD/.git/run; done
         echo '[broken' >> .git/config"""
-    workshop = bench.open(command=["sh", "-ec", script])
-    assert [workshop.propose(bench.head, {}).violations for _ in range(2)] == [(), ()]
+    proposer = bench.open(command=["sh", "-ec", script])
+    assert [proposer.propose(bench.head, {}).violations for _ in range(2)] == [(), ()]
     assert not ran.exists()
 
 
@@ -157,8 +157,8 @@ def test_a_tree_that_expands_without_end(bench):
 
 
 def test_folders_nested_too_deep(bench):
-    workshop = bench.open(command=["sh", "-ec", f"mkdir -p docs/{'name/' * 1100}"])
-    assert [workshop.propose(bench.head, {}).violations for _ in range(2)] == [("odd_path",)] * 2
+    proposer = bench.open(command=["sh", "-ec", f"mkdir -p docs/{'name/' * 1100}"])
+    assert [proposer.propose(bench.head, {}).violations for _ in range(2)] == [("odd_path",)] * 2
 
 
 def test_text_that_is_not_utf8(verdict):

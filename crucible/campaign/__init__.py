@@ -1,0 +1,1 @@
+"""One campaign: its file, set-up, frozen contract, measured episodes and status."""

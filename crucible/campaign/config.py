@@ -1,0 +1,39 @@
+"""The campaign file."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, field_validator
+
+from assays.command.config import CommandConfig
+from assays.harbor.config import HarborConfig
+from assays.protocol import Tasks
+from assays.tau2.config import Tau2Config
+from contracts.base import Frozen
+from contracts.contract import Budget
+from contracts.rule import Rule
+from crucible.campaign.home import checked_name
+from crucible.campaign.producer_config import ProducerConfig
+
+
+class Config(Frozen):
+    name: str
+    """Names the campaign's records and refs."""
+    surface: tuple[str, ...] = Field(min_length=1)
+    """The only files, folders or globs that a candidate may change, from the repository's root."""
+    objective: str = "Raise the mean reward on the train tasks."
+    """What the producer is asked to achieve."""
+    seed: int = Field(default=0, ge=0, lt=2**53)
+    """With the name, this fixes the seed of every episode."""
+    jobs: int = Field(default=4, ge=1, le=1024)
+    """Episodes played at once. It never changes a verdict."""
+    sandbox: Literal["auto", "bubblewrap", "namespaces", "sandlock", "none"] = "auto"
+    """How producers and candidate code are confined. Every verdict says which was in force."""
+    scheduler: str | None = Field(default=None, pattern=r"^(tcp|tls)://")
+    """The address of a Dask scheduler, such as tls://host:8786, whose workers play the episodes."""
+    producer: ProducerConfig
+    assay: Annotated[CommandConfig | Tau2Config | HarborConfig, Field(discriminator="kind")]
+    tasks: Tasks
+    rule: Rule = Field(default_factory=Rule)
+    budget: Budget = Field(default_factory=Budget)
+
+    _name = field_validator("name")(checked_name)

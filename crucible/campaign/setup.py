@@ -1,0 +1,133 @@
+"""A campaign file made ready to run: its repository, sandbox, assay and packs. It spends nothing."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from actor.sandbox import pick
+from artifacts.repository import Repository
+from artifacts.scratch import scratch_in
+from artifacts.settings import read_settings
+from assays.harness import harness
+from assays.protocol import Assay, Case, Packs, Site
+from assays.runner import EpisodeRunner, LocalRunner
+from contracts.base import digest
+from contracts.contract import Budget, Contract, Pack, SealedPack, Task
+from contracts.errors import UserError, needs_extra
+from contracts.promotion import can_keep
+from contracts.statistics import fewest_families
+from crucible.campaign.config import Config
+from crucible.campaign.hidden import tracked_secrets
+from crucible.campaign.home import Home
+from crucible.search.producers.proposer import Proposer
+
+MAX_PAIRS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Setup:
+    home: Home
+    config: Config
+    repository: Repository
+    site: Site
+    assay: Assay
+    runner: EpisodeRunner
+    packs: Packs
+
+    def pack(self, cases: list[Case]) -> Pack:
+        tasks = tuple(Task(id=case.id, family=case.family, content=case.content) for case in cases)
+        return Pack(tasks=tasks, trials=self.config.tasks.trials)
+
+    def contract(self, start: str, budget: Budget) -> Contract:
+        config, identity, sealed = self.config, self.assay.identity(), None
+        if self.packs.sealed:
+            pack = self.pack(self.packs.sealed)
+            sealed = SealedPack(
+                digest=digest(pack), tasks=len(pack.tasks), families=pack.families, trials=pack.trials
+            )
+        return Contract(
+            campaign=config.name,
+            start=start,
+            surface=config.surface,
+            seed=config.seed,
+            rule=config.rule,
+            pack=self.pack(self.packs.train),
+            sealed=sealed,
+            assay=identity,
+            harness=harness(str(identity["kind"])),
+            sandbox=self.site.sandbox,
+            budget=budget,
+        )
+
+    def proposer(self, contract: Contract) -> Proposer:
+        return Proposer(
+            self.repository,
+            self.config.producer,
+            contract,
+            folder=self.site.folder,
+            scratch=self.site.scratch,
+            hidden=(*self.site.hidden, self.home.root, *self.packs.train_paths, *self.packs.sealed_paths),
+            sandbox=self.site.sandbox,
+        )
+
+
+@contextmanager
+def open_setup(home: Home, room: Path) -> Iterator[Setup]:
+    """`room` is a folder under the git directory that the caller has locked."""
+    config = read_settings(home.file, Config)
+    with ExitStack() as stack:
+        repository = stack.enter_context(closing(Repository(home.root)))
+        scratch = stack.enter_context(scratch_in(room))
+        folder = home.file.absolute().parent
+        site = Site(folder, home.root, scratch, (home.git_dir,), config.surface, pick(config.sandbox))
+        assay = stack.enter_context(closing(config.assay.build(site)))
+        packs = _arranged(assay.packs(config.tasks), config.tasks.trials)
+
+        def omit(commit: str) -> frozenset[str]:
+            return tracked_secrets(repository, commit, packs.sealed_paths, config.surface)
+
+        runner: EpisodeRunner = LocalRunner(assay, repository, site, omit)
+        if config.scheduler:
+            with needs_extra("dask"):
+                from assays.cluster.runner import ClusterRunner
+
+            private = replace(site, hidden=(*site.hidden, *packs.sealed_paths))
+            cluster = ClusterRunner(
+                config.scheduler, config.assay, assay.identity(), private, repository, omit
+            )
+            runner = stack.enter_context(closing(cluster))
+        yield Setup(home, config, repository, site, assay, runner, packs)
+
+
+def check_design(contract: Contract) -> None:
+    """Refuse a campaign that no result could bring to a KEEP, or to ELIGIBLE."""
+    rule = contract.rule
+    for name, pack, goal in ("train", contract.pack, "a KEEP"), ("sealed", contract.sealed, "ELIGIBLE"):
+        if pack and not can_keep(pack.families, rule):
+            raise UserError(
+                f"The {name} tasks form {pack.families} families. However good the candidate, {goal} at "
+                f"alpha = {rule.alpha} needs {fewest_families(rule.alpha)}. Add {name} tasks or families."
+            )
+    needed, limit = 2 * contract.pack.pairs, contract.budget.episodes
+    if limit is not None and limit < needed:
+        raise UserError(
+            f"budget.episodes is {limit}, and one KEEP takes {needed} (tasks × trials × 2 arms). "
+            "Raise the budget, or use fewer tasks or trials."
+        )
+
+
+def _arranged(packs: Packs, trials: int) -> Packs:
+    """In an order that does not depend on the file's, and with the sealed tasks under hashed names."""
+    if max(len(packs.train), len(packs.sealed)) * trials > MAX_PAIRS:
+        raise UserError(f"A pack may have {MAX_PAIRS:,} pairs (tasks × trials). Use fewer tasks or trials.")
+    for aspect in "id", "family", "content":
+        sealed = {getattr(case, aspect) for case in packs.sealed}
+        if shared := sum(getattr(case, aspect) in sealed for case in packs.train):
+            raise UserError(
+                f"The train and sealed tasks overlap: {shared} train tasks have the same {aspect} as a "
+                "sealed task. They must be disjoint by id, family and content, so move or remove those."
+            )
+    ordered = enumerate(sorted(packs.sealed, key=lambda case: (case.content, case.id)), 1)
+    masked = [case._replace(id=f"sealed-{n}", family=digest(case.family)[:16]) for n, case in ordered]
+    return Packs(sorted(packs.train, key=lambda case: case.id), masked, packs.train_paths, packs.sealed_paths)

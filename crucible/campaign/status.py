@@ -1,0 +1,117 @@
+"""The document that `search`, `status`, `seal` and `demo` print. It reads no episode."""
+
+import shlex
+from typing import Any
+
+from artifacts.lock import is_held
+from artifacts.records import STAGES, Records
+from attestation.state import Attempt, State, eligible_ref
+from attestation.statement import statement
+from contracts.spend import UNITS, Spend
+from crucible.campaign.home import CAMPAIGN_FILE, Home
+
+Document = dict[str, Any]
+
+_NUMBERS = ("baseline_mean", "candidate_mean", "improvement", "lower", "upper", "p_value")
+_UNDECIDED: Document = {
+    "verdict": None,
+    "reasons": [],
+    **dict.fromkeys(_NUMBERS),
+    "pairs": 0,
+    "planned_pairs": None,
+}
+_MENDABLE = ("outage", "consecutive_invalid", *(f"{unit}_unknown" for unit in UNITS))
+
+
+def status(home: Home) -> Document:
+    running = is_held(home.lock)
+    if not home.started:
+        return document(home, State(), dict.fromkeys(STAGES, Spend()), running)
+    with home.reading() as records:
+        return of_records(home, records, running)
+
+
+def of_records(home: Home, records: Records, running: bool = False) -> Document:
+    spends = {stage: records.spend(stage) for stage in STAGES}
+    return document(home, State.of(records.ledger()), spends, running)
+
+
+def document(home: Home, state: State, spends: dict[str, Spend], running: bool) -> Document:
+    stopped = state.stopped or {}
+    return {
+        "campaign": home.campaign,
+        "contract": state.frozen.get("contract"),
+        "start": state.frozen.get("start"),
+        "head": state.head or None,
+        "running": running,
+        "stop_reason": stopped.get("reason"),
+        "stop_detail": stopped.get("detail") or None,
+        "episodes": spends["train"].episodes,
+        "spend": spends["train"].summary(),
+        "budget": state.budget or None,
+        "sandbox": state.frozen.get("sandbox"),
+        "attempts": [attempt_document(state, attempt) for attempt in state.attempts],
+        "seal": _seal(state.seal, spends, running) if state.seal else None,
+        "promotion_authority": "none",
+        "next": _next(home, state, running),
+    }
+
+
+def attempt_document(state: State, attempt: Attempt) -> Document:
+    proposed, decided = attempt.proposed, attempt.decided or {}
+    before = state.attempts[attempt.number - 2].decided if attempt.number > 1 else None
+    return {
+        "number": attempt.number,
+        "commit": proposed["commit"],
+        **decided.get("verdict", _UNDECIDED),
+        "baseline": proposed["baseline"],
+        "summary": proposed["summary"],
+        "detail": decided.get("detail") or proposed["detail"] or None,
+        "episodes": decided["spent"] - (before["spent"] if before else 0) if decided else None,
+        "open": attempt.open,
+    }
+
+
+def exit_code(status: Document) -> int:
+    """Of a search: 3 if it stopped on INVALIDs or reached no valid verdict."""
+    valid = any(attempt["verdict"] in ("KEEP", "REJECT") for attempt in status["attempts"])
+    return 0 if valid and status["stop_reason"] not in _MENDABLE else 3
+
+
+def _seal(seal: Attempt, spends: dict[str, Spend], running: bool) -> Document:
+    """Totals only. A seal whose process died is INVALID even before the next run writes that down."""
+    unsettled = (
+        _UNDECIDED if running else _UNDECIDED | {"verdict": "INVALID", "reasons": ["seal_interrupted"]}
+    )
+    verdict = dict(seal.decided["verdict"] if seal.decided else unsettled)
+    decision = verdict.pop("verdict")
+    return {
+        "decision": "ELIGIBLE" if decision == "KEEP" else decision,
+        **verdict,
+        **{key: seal.proposed[key] for key in ("commit", "baseline", "bundle", "contract")},
+        "detail": (seal.decided or {}).get("detail") or None,
+        "episodes": spends["sealed"].episodes,
+        "spend": spends["sealed"].summary(),
+        "canary": spends["canary"].summary(),
+        "release_authority": "none",
+    }
+
+
+def seal_statement(status: Document) -> Document:
+    return statement("seal", status["campaign"], status["seal"]["commit"], status["seal"])
+
+
+def _next(home: Home, state: State, running: bool) -> str | None:
+    """The command that a user most likely wants now."""
+    option = "" if home.file == CAMPAIGN_FILE else f" -c {shlex.quote(str(home.file))}"
+    if running:
+        return f"crucible status{option}"
+    if state.seal:
+        return f"git merge {eligible_ref(home.campaign)}" if state.seal.verdict == "KEEP" else None
+    if state.stopped is None or state.stopped["reason"] in _MENDABLE or not state.generation:
+        return f"crucible search{option}"
+    return (
+        f"crucible seal{option}"
+        if state.frozen["sealed_tasks"]
+        else f"git diff {state.frozen['start'][:12]} {state.head[:12]}"
+    )

@@ -1,0 +1,1 @@
+"""What follows a search: bundles, the sealed test and their verification."""

@@ -1,0 +1,194 @@
+"""Ask the producer for a candidate, store it as a child of the head, and preflight it."""
+
+import os
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from actor.chat import CallError, ChatModel
+from actor.redaction import redact
+from actor.sandbox import Confinement, check_variables
+from artifacts.console import printable
+from artifacts.location import working_trees
+from artifacts.objects import Entry
+from artifacts.repository import Repository
+from contracts.base import Frozen
+from contracts.contract import Contract
+from contracts.endings import Blame
+from contracts.errors import UserError
+from contracts.usage import FREE, Usage
+from crucible.campaign.hidden import tracked_secrets
+from crucible.campaign.producer_config import ProducerConfig
+from crucible.search.preflight import Violation, check_surface, preflight
+from crucible.search.producers.changes import Changes, Refused
+from crucible.search.producers.checkout import ProducerCheckout
+from crucible.search.producers.command import command_line, run_command
+from crucible.search.producers.replay import replay, replayed
+
+LINE_CHARS = 200
+
+
+class Proposal(Frozen):
+    commit: str | None
+    """A durable child of the head, also for a candidate with violations wherever one can safely be made."""
+    tree: str | None
+    violations: tuple[str, ...] = ()
+    """Keys of `contracts.reasons.REASONS`. With any, the candidate must not be measured."""
+    detail: str = ""
+    """For the operator: the paths at fault, and the end of the producer's output."""
+    summary: str = ""
+    usage: Usage | None = None
+    """None where it is unknown, as it is for a command."""
+
+
+class Proposer:
+    def __init__(
+        self,
+        repository: Repository,
+        config: ProducerConfig,
+        contract: Contract,
+        *,
+        folder: Path,
+        scratch: Path,
+        hidden: tuple[Path, ...],
+        sandbox: str,
+    ) -> None:
+        assert contract.start, "a campaign has a first head"
+        self._repository, self._config, self._contract = repository, config, contract
+        self._start, self._sandbox = contract.start, sandbox
+        self._folder, self._scratch = folder.resolve(), scratch.resolve()
+        self._hidden = (*hidden, *self._paths(config.hidden))
+
+    def check(self) -> None:
+        """Raise `UserError` if no attempt could succeed. Spends nothing and starts no producer."""
+        config = self._config
+        for key in ("readable", "writable", "hidden"):
+            for path in self._paths(getattr(config, key)):
+                if not os.path.lexists(path):
+                    raise UserError(f"producer.{key} names {path}, which does not exist. Check the path.")
+                if key != "hidden" and path.resolve().is_relative_to(self._repository.git_dir):
+                    raise UserError(f"producer.{key} names {path}, in the git directory. Remove it.")
+        check_surface(self._repository, self._contract.surface, self._entries, self._secrets)
+        if config.command:
+            check_variables(config.env)
+            self._command_line(config.command)
+        if config.model:
+            config.model.check()
+        for revision in config.replay or ():
+            replayed(self._repository, revision)
+
+    def propose(self, head: str, request: dict[str, Any]) -> Proposal | None:
+        """The next candidate, or None once a replay list is used up."""
+        config, changes, commit = self._config, Changes(), None
+        if config.replay and request["attempt"] > len(config.replay):
+            return None
+        try:
+            self._produce(head, request, changes)
+            commit = self._store(head, changes)
+        except Refused as refusal:
+            changes.violations.append(refusal.violation)
+        if commit:
+            changes.violations += preflight(self._repository, self._contract, head, commit, self._secrets)
+        elif not changes.violations:
+            changes.violations.append(Violation("no_change"))
+        return Proposal(
+            commit=commit,
+            tree=commit and self._repository.tree(commit),
+            violations=tuple(dict.fromkeys(code for code, _ in changes.violations)),
+            detail=_detail(changes),
+            summary=_summary(changes),
+            usage=changes.usage,
+        )
+
+    def close(self) -> None:
+        if checkout := vars(self).pop("_checkout", None):
+            checkout.close()
+
+    def _produce(self, head: str, request: dict[str, Any], changes: Changes) -> None:
+        config = self._config
+        if config.replay:
+            changes.usage = FREE
+            replay(self._repository, config.replay[request["attempt"] - 1], head, changes)
+            return
+        self._checkout.lay(head)
+        if config.model:
+            self._ask(config.model, request, changes)
+        if config.command:
+            line = self._command_line(config.command)
+            run_command(line, config, self._checkout.checkout.path, self._confinement, request, changes)
+        self._checkout.collect(changes)
+
+    def _ask(self, model: ChatModel, request: dict[str, Any], changes: Changes) -> None:
+        from crucible.search.producers.model import rewrite  # It loads the whole actor.
+
+        try:
+            changes.usage, changes.summary = rewrite(model, self._checkout.checkout.path, request)
+        except CallError as error:
+            if error.ending.blame in (Blame.OPERATOR, Blame.INFRASTRUCTURE):
+                raise  # It is not this attempt's fault, and the next would fare no better.
+            changes.usage, changes.output = error.usage, str(error)
+            changes.violations.append(Violation("producer_failed", error.ending))
+
+    def _store(self, head: str, changes: Changes) -> str | None:
+        values = [os.environ.get(name, "").strip() for name in self._config.env]
+        keys = [os.fsencode(value) for value in values if redact(value) != value]
+        for path, entry in changes.edits.items():
+            blob = changes.blobs.get(entry.sha) if entry else None
+            if any(key in os.fsencode(path) or (blob and key in blob.data) for key in keys):
+                raise Refused("holds_key", path)
+        return changes.commit(self._repository, head, _summary(changes))
+
+    def _command_line(self, command: tuple[str, ...]) -> list[str]:
+        return command_line(command, self._repository.root, self._folder, self._entries, self._secrets)
+
+    def _paths(self, names: Iterable[str]) -> tuple[Path, ...]:
+        return tuple(self._folder / os.path.expanduser(name) for name in names)  # noqa: PTH111 (never raises)
+
+    @cached_property
+    def _entries(self) -> dict[str, Entry]:
+        return self._repository.entries(self._start)
+
+    @cached_property
+    def _secrets(self) -> frozenset[str]:
+        return tracked_secrets(self._repository, self._start, self._hidden, self._contract.surface)
+
+    @cached_property
+    def _checkout(self) -> ProducerCheckout:
+        return ProducerCheckout(self._repository, self._scratch / "producer", self._secrets)
+
+    @cached_property
+    def _confinement(self) -> Confinement:
+        repository, config = self._repository, self._config
+        own = (repository.root, repository.git_dir, *working_trees(repository.git_dir))
+        # The sandbox shows parts of the working tree, such as an editable package, and copies may lie there.
+        covered = set(self._hidden) - set(own)
+        tracked = (repository.root / path for path in self._secrets)
+        copies = [path for path in tracked if covered.isdisjoint(path.parents)]
+        return Confinement(
+            self._sandbox,
+            writable=(self._checkout.checkout.path, *self._paths(config.writable)),
+            readable=(self._checkout.borrowed, *self._paths(config.readable)),
+            hidden=(*own, *self._hidden, *copies),
+            network=config.network,
+            env=config.env,
+        )
+
+
+def _summary(changes: Changes) -> str:
+    paths = sorted(changes.edits)
+    return _line(changes.summary or (f"Edit {', '.join(paths)}" if paths else ""))
+
+
+def _detail(changes: Changes) -> str:
+    subjects: dict[str, list[str]] = {}
+    for code, subject in changes.violations:
+        if subject:
+            subjects.setdefault(code, []).append(subject)
+    lines = [_line(f"{code}: {', '.join(found)}") for code, found in subjects.items()]
+    return "\n".join([*lines, printable(changes.output)]).strip()
+
+
+def _line(text: str) -> str:
+    line = " ".join(printable(redact(text[: 50 * LINE_CHARS])).split())
+    return line if len(line) <= LINE_CHARS else line[: LINE_CHARS - 1] + "…"

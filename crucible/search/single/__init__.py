@@ -1,0 +1,1 @@
+"""The plain strategy: one commit, one verdict."""
