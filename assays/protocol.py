@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 from pydantic import Field, JsonValue
 
@@ -108,6 +108,12 @@ class Assay(Protocol):
 
 class AssayConfig(Frozen):
     """The `[assay]` table. Each kind adds a `kind` literal and its own keys, and imports nothing heavy."""
+
+    version: ClassVar[int]
+    """Raise it with any change to the assay's code that could change a reward. It goes into the contract."""
+
+    def import_libraries(self) -> None:
+        """Runs before the assay's own module is imported."""
 
     @abstractmethod
     def build(self, site: Site) -> Assay: ...

@@ -1,6 +1,6 @@
 """The `[assay]` table for `kind = "command"`."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import Field
 
@@ -8,6 +8,8 @@ from assays.protocol import Assay, AssayConfig, Site
 
 
 class CommandConfig(AssayConfig):
+    version: ClassVar[int] = 1
+
     kind: Literal["command"] = "command"
     command: tuple[str, ...] = Field(min_length=1)
     """The evaluator and its arguments. It starts at the top of a checkout."""

@@ -1,14 +1,17 @@
 """The `[assay]` table of a Harbor campaign."""
 
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import Field, JsonValue, model_validator
 
 from actor.chat import ChatModel
+from assays.harbor.loading import import_harbor
 from assays.protocol import Assay, AssayConfig, Site
 
 
 class HarborConfig(AssayConfig):
+    version: ClassVar[int] = 1
+
     kind: Literal["harbor"] = "harbor"
     agent: str = "actor"
     """Ours ("actor"), the name of a Harbor agent such as "claude-code", or an import path, module:Class."""
@@ -45,9 +48,10 @@ class HarborConfig(AssayConfig):
             raise ValueError("a Harbor agent takes the model's name only: put its options in kwargs")
         return self
 
-    def build(self, site: Site) -> Assay:
-        from assays.harbor.loading import import_harbor
+    def import_libraries(self) -> None:
+        import_harbor()
 
+    def build(self, site: Site) -> Assay:
         import_harbor()
         from assays.harbor.assay import HarborAssay
 

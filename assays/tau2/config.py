@@ -1,6 +1,6 @@
 """The `[assay]` table of a tau2 campaign."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Discriminator, Field, Tag, model_validator
 
@@ -30,6 +30,8 @@ class ActorConfig(Frozen):
 
 
 class Tau2Config(AssayConfig):
+    version: ClassVar[int] = 1
+
     kind: Literal["tau2"] = "tau2"
     domain: Domain
     """telecom, retail or airline."""
