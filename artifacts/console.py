@@ -1,4 +1,4 @@
-"""What every command shares: `--json`, exit codes, and errors without a traceback.
+"""What every command shares: `--json`, tables, progress, exit codes, and errors without a traceback.
 
 This module is imported for `--help`, so it loads nothing heavy.
 """
@@ -11,7 +11,10 @@ import os
 import signal
 import sqlite3
 import sys
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Container, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import zip_longest
 from typing import Annotated, Any, NoReturn
 
 import typer
@@ -20,6 +23,10 @@ from contracts.errors import InfrastructureError, UserError
 
 DASH = "–"
 """Shown to people in place of null."""
+LINE_SECONDS = 10
+
+Advance = Callable[[str, int, int | None, str], None]
+"""Takes a step's name, how much of it is done, how much is planned if that is known, and the spend."""
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 
@@ -54,6 +61,63 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
 
 
+def table(rows: Sequence[Sequence[str]], right: Container[int] = ()) -> list[str]:
+    """A line for each row, in columns. Those whose index is in `right` stand to the right."""
+    widths = [max(map(len, column)) for column in zip_longest(*rows, fillvalue="")]
+    return [
+        "  ".join(
+            cell.rjust(widths[at]) if at in right else cell.ljust(widths[at]) for at, cell in enumerate(row)
+        ).rstrip()
+        for row in rows
+    ]
+
+
+def say(text: str) -> None:
+    """A line on standard error, above the progress bar if there is one."""
+    print(printable(text), file=sys.stderr)
+
+
+@contextmanager
+def progress_display(logged: bool) -> Iterator[Advance]:
+    """A live bar if standard error is a terminal. Elsewhere a line now and then, if `logged`."""
+    current, said = "", 0.0
+
+    def line(step: str, done: int, planned: int | None, spend: str) -> None:
+        nonlocal current, said
+        if logged and (step != current or time.monotonic() - said > LINE_SECONDS):
+            current, said = step, time.monotonic()
+            say(f"{step}: {done:,} of {figure(planned, ',')}, {spend}")
+
+    if not sys.stderr.isatty():
+        yield line
+        return
+    from rich import progress
+    from rich.console import Console
+
+    bar = progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(20),
+        progress.TaskProgressColumn("{task.completed:,}/{task.total:,}"),
+        progress.TimeRemainingColumn(),
+        progress.TextColumn("{task.fields[spend]}", markup=False),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    )
+
+    def draw(step: str, done: int, planned: int | None, spend: str) -> None:
+        (task,) = bar.tasks
+        if (task.description, task.total) == (step, planned):
+            bar.update(task.id, completed=done, spend=spend)
+        else:
+            bar.remove_task(task.id)
+            bar.add_task(step, total=planned, completed=done, spend=spend)
+
+    bar.add_task("Checking the set-up", total=None, spend="")
+    with bar:
+        yield draw
+
+
 def run(app: typer.Typer, name: str) -> NoReturn:
     gc.set_threshold(100_000)  # Imports and rows make many objects, and few cycles.
     atexit.register(gc.freeze)  # Python's last collections would walk them all, for nothing.
@@ -81,7 +145,7 @@ def run(app: typer.Typer, name: str) -> NoReturn:
 
 
 def _fail(message: str, code: int) -> NoReturn:
-    print(printable(message), file=sys.stderr)
+    say(message)
     if "--json" in sys.argv:
         print(json.dumps({"error": message}))
     sys.exit(code)

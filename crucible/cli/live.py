@@ -1,18 +1,13 @@
-"""Progress and spend on standard error: a live bar on a terminal, and a line per verdict anywhere."""
+"""A campaign's progress on standard error: a live bar on a terminal, and a line per verdict anywhere."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from artifacts.console import printable
+from artifacts.console import Advance, progress_display, say
 from contracts.spend import Spend
 from crucible.campaign.progress import Progress
 from crucible.cli.terminal import attempt_line, spend_line
-
-if TYPE_CHECKING:
-    import rich.progress
-
 
 _TELLING_PAIRS = 10
 _FLAT = {
@@ -21,51 +16,31 @@ _FLAT = {
 }
 
 
-class Lines(Progress):
-    def __init__(self) -> None:
-        self._flat = dict(_FLAT)
+class CampaignDisplay(Progress):
+    def __init__(self, advance: Advance) -> None:
+        self._advance, self._flat = advance, dict(_FLAT)
+        self._step, self._done, self._spend = "", 0, ""
+        self._planned: int | None = None
 
     def note(self, text: str) -> None:
-        print(printable(f"Note: {text}"), file=sys.stderr)
+        say(f"Note: {text}")
+
+    def step(self, text: str, episodes: int | None = None) -> None:
+        self._step, self._done, self._planned = text, 0, episodes
+        self._advance(text, 0, episodes, self._spend)
+
+    def played(self, spend: Spend) -> None:
+        self._done, self._spend = self._done + 1, spend_line(spend.summary())
+        self._advance(self._step, self._done, self._planned, self._spend)
 
     def decided(self, attempt: dict[str, Any]) -> None:
-        print(printable(f"Attempt {attempt['number']}: {attempt_line(attempt)}"), file=sys.stderr)
+        say(f"Attempt {attempt['number']}: {attempt_line(attempt)}")
         mean = attempt["baseline_mean"]
         if mean in self._flat and mean == attempt["candidate_mean"] and attempt["pairs"] >= _TELLING_PAIRS:
             self.note(self._flat.pop(mean))
 
 
-class Bar(Lines):
-    def __init__(self, display: "rich.progress.Progress") -> None:
-        super().__init__()
-        self._display = display
-        self._task = display.add_task("Checking the set-up", total=None, spend="")
-        self._spend = ""
-
-    def step(self, text: str, episodes: int | None = None) -> None:
-        self._display.remove_task(self._task)
-        self._task = self._display.add_task(text, total=episodes, spend=self._spend)
-
-    def played(self, spend: Spend) -> None:
-        self._spend = spend_line(spend.summary())
-        self._display.update(self._task, advance=1, spend=self._spend)
-
-
 @contextmanager
 def live() -> Iterator[Progress]:
-    if not sys.stderr.isatty():
-        yield Lines()
-        return
-    from rich import progress
-    from rich.console import Console
-
-    columns = (
-        progress.SpinnerColumn(),
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(bar_width=20),
-        progress.TextColumn("{task.fields[spend]}", markup=False),
-    )
-    with progress.Progress(
-        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
-    ) as display:
-        yield Bar(display)
+    with progress_display(logged=False) as advance:
+        yield CampaignDisplay(advance)
