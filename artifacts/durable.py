@@ -48,7 +48,8 @@ def require_room(folder: Path) -> None:
 def connect(path: Path, schema: str, version: int) -> sqlite3.Connection:
     """Open or create a database whose commits are on disk when they return.
 
-    Use `with connection:` around each transaction. Readers never wait for the writer.
+    Use `with connection:` around each transaction. Readers never wait for the writer. An older
+    format opens as it is.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
     connection = sqlite3.connect(path, timeout=30, check_same_thread=False)
@@ -57,7 +58,7 @@ def connect(path: Path, schema: str, version: int) -> sqlite3.Connection:
     (found,) = connection.execute("PRAGMA user_version").fetchone()
     if found == 0:
         connection.executescript(f"BEGIN IMMEDIATE; {schema}; PRAGMA user_version = {version}; COMMIT")
-    elif found != version:
+    elif found > version:
         connection.close()
         raise UserError(f"{path} has format {found}, and this release reads {version}. Upgrade crucible-jev.")
     return connection

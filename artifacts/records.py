@@ -10,6 +10,7 @@ import hashlib
 import json
 import zlib
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -20,7 +21,8 @@ from contracts.spend import Spend
 if TYPE_CHECKING:
     from contracts.evidence import Row
 
-FORMAT = 1
+FORMAT = 2
+"""The tables are those of format 1, which becomes format 2 with its next ledger entry."""
 STAGES = ("train", "canary", "sealed")
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS ledger (number INTEGER PRIMARY KEY, entry TEXT NOT NULL);
@@ -91,6 +93,7 @@ class Records:
     def append(self, entry: str, documents: list[str], spends: Mapping[str, Spend]) -> None:
         with self._db:
             self._db.execute("INSERT INTO ledger (entry) VALUES (?)", (entry,))
+            self._db.execute(f"PRAGMA user_version = {FORMAT}")
             for text in documents:
                 self._db.execute("INSERT OR IGNORE INTO documents VALUES (?, ?)", (text_hash(text), text))
             for stage, spend in spends.items():
@@ -102,18 +105,24 @@ class Records:
             raise RecordError(f"The records of {self.campaign} lack the document {sha256}.")
         return str(found[0])
 
+    def alpha(self, contract_sha256: str) -> float | None:
+        """A stored contract's level, without reading its tasks into Python."""
+        query = "SELECT json_extract(text, '$.rule.alpha') FROM documents WHERE sha256 = ?"
+        return next((alpha for (alpha,) in self._db.execute(query, (contract_sha256,))), None)
+
     def add_episode(
         self, stage: str, attempt: int | None, arm: str, row: Row, trajectory: Any, spend: Spend
     ) -> None:
-        text = row.model_dump_json()
+        steps = None if trajectory is None else json.dumps(trajectory)
+        text = row.model_copy(update={"trajectory_sha256": steps and text_hash(steps)}).model_dump_json()
         with self._db:
             chain = link(self.last_episode()[1], stage, attempt, arm, text)
             values = stage, attempt, arm, series(row.contract, row.generation, row.commit), text, chain
             episode = self._db.execute(
                 "INSERT INTO episodes VALUES (NULL, ?, ?, ?, ?, ?, ?)", values
             ).lastrowid
-            if trajectory is not None:
-                packed = zlib.compress(json.dumps(trajectory).encode(), 1)
+            if steps:
+                packed = zlib.compress(steps.encode(), 1)
                 self._db.execute("INSERT INTO trajectories VALUES (?, ?)", (episode, packed))
             self._save(stage, spend)
 
@@ -122,16 +131,28 @@ class Records:
         found = self._db.execute("SELECT id, chain FROM episodes ORDER BY id DESC LIMIT 1").fetchone()
         return (found[0], found[1]) if found else (0, "")
 
+    def has_scored(self, contract: str, but_arm: str) -> bool:
+        query = """SELECT 1 FROM episodes WHERE arm <> ? AND json_extract(row, '$.reward') IS NOT NULL
+            AND json_extract(row, '$.contract') = ?"""
+        return self._db.execute(query, (but_arm, contract)).fetchone() is not None
+
     def episodes(self, of_series: str | None = None) -> Iterator[Stored]:
         """In the order in which they finished."""
         where, values = ("WHERE series = ?", [of_series]) if of_series else ("", [])
         return map(Stored._make, self._db.execute(f"SELECT * FROM episodes {where} ORDER BY id", values))
 
     def trajectory(self, episode: int) -> Any:
-        found = self._db.execute(
-            "SELECT zlib_json FROM trajectories WHERE episode = ?", (episode,)
-        ).fetchone()
-        return json.loads(zlib.decompress(found[0])) if found else None
+        """Raises unless it is the one that its row names. Rows of format 1 name none."""
+        query = "SELECT row, zlib_json FROM episodes LEFT JOIN trajectories ON episode = id WHERE id = ?"
+        row, packed = self._db.execute(query, (episode,)).fetchone()
+        with suppress(zlib.error, ValueError, TypeError):
+            steps = None if packed is None else zlib.decompress(packed).decode()
+            found = steps and text_hash(steps)
+            if json.loads(row).get("trajectory_sha256", found) == found:
+                return None if steps is None else json.loads(steps)
+        raise RecordError(
+            f"The trajectory of episode {episode} was changed or deleted. Restore the records from a backup."
+        )
 
     def spend(self, stage: str) -> Spend:
         found = self._db.execute("SELECT totals FROM spend WHERE stage = ?", (stage,)).fetchone()

@@ -1,4 +1,4 @@
-"""Plays both arms of an attempt side by side, in the schedule's order, until the rule can decide.
+"""Plays both arms of an attempt side by side, in the schedule's order, to the end or to a stop.
 
 The evidence that decides is a prefix of the schedule, so `jobs` changes the time taken and a few
 episodes of overshoot, never the verdict.
@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from queue import SimpleQueue
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from pydantic import JsonValue
 
@@ -20,9 +20,7 @@ from assays.budget import BudgetGuard
 from assays.protocol import Case, Episode, Played
 from contracts.contract import Contract
 from contracts.endings import Blame, Ending
-from contracts.evidence import Row
-from contracts.promotion import Watch
-from contracts.schedule import Schedule
+from contracts.evidence import Halt, Outcome, Row, Schedule, Stop
 
 Slot = tuple[str, int]
 """A task id and a trial."""
@@ -50,19 +48,20 @@ class ArmRows:
             self.unproven[slot] += row.ending.blame is Blame.UNPROVEN
 
 
-class Halt(NamedTuple):
-    """Why an attempt lacks rows."""
+class Watch(Protocol):
+    """Decides when to give up on a candidate."""
 
-    reason: str
-    """`infrastructure_fault`, `outage` or `budget_exhausted`."""
-    detail: str
-    """The fault's cause, or the name of the limit."""
+    looks: Sequence[int]
+    """Ascending counts of pairs at which it may. Episodes are dispatched little further than the next."""
+
+    def add(self, baseline: Row, candidate: Row) -> str | None:
+        """Take the next pair of the schedule. A reason stops the attempt."""
 
 
 class _Job(NamedTuple):
     position: int
     rank: int
-    """Breaks ties: the head's episode goes first."""
+    """Breaks ties: the head's episode goes outcome."""
     side: ArmRows
     case: Case
     trial: int
@@ -97,17 +96,19 @@ class Scheduler:
         self._recoveries = 0
         """Episodes of the head that were scored after two or more faults in a row."""
 
-    def measure(self, schedule: Schedule, baseline: ArmRows, candidate: ArmRows) -> Halt | None:
-        """Fill both sides as far as the verdict needs. None means that nothing it needs is missing."""
+    def measure(
+        self, schedule: Schedule, baseline: ArmRows, candidate: ArmRows, watch: Watch | None = None
+    ) -> Stop | Halt | None:
+        """Fill both arms until the watch gives up. None means that every pair was played."""
         trials = self._contract.pack.trials
         pairs = [(self._cases[index // trials], index % trials) for index in schedule.order]
-        front = _Front(self._contract, schedule, pairs, baseline, candidate, slack=2 * (self._jobs - 1))
+        front = _Front(watch, pairs, baseline, candidate, slack=2 * (self._jobs - 1))
         forgiven: set[Slot] = set()
         while True:
             recoveries, waiting = self._recoveries, _missing(pairs, baseline, candidate)
             halt, lost = self._drain(waiting, front.horizon, self._contract.rule.retries)
             if front.decided:
-                return None
+                return front.stop
             if lost is None or self._contract.stage != "train":
                 return halt
             if outage := self._probe(baseline, pairs, lost.case):
@@ -199,6 +200,8 @@ class Scheduler:
             raise played
         outcome, trajectory = played
         side, contract = job.side, self._contract
+        if side.arm == "baseline" and contract.stage == "train" and not side.generation:
+            outcome = _with_absolute_checks(outcome, contract.rule.absolute_checks, side)
         row = Row(
             **vars(outcome),
             contract=contract.id,
@@ -215,6 +218,22 @@ class Scheduler:
         return job, row
 
 
+def _with_absolute_checks(outcome: Outcome, names: Sequence[str], head: ArmRows) -> Outcome:
+    """A check that the assay does not report would veto every candidate, so nothing is scored without it."""
+    unknown = [name for name in names if name not in outcome.checks]
+    if (
+        not unknown
+        or outcome.ending is not Ending.COMPLETED
+        or any(unknown[0] in row.checks for row in head.rows.values())
+    ):
+        return outcome
+    detail = (
+        f"rule.absolute_checks names {unknown[0]!r}, which the assay did not report. It reported: "
+        f"{', '.join(outcome.checks) or 'no check'}. Mend the name, or report that check in every episode."
+    )
+    return outcome.model_copy(update={"ending": Ending.CONFIGURATION, "reward": None, "detail": detail})
+
+
 def _missing(pairs: list[tuple[Case, int]], *sides: ArmRows) -> list[_Job]:
     return [
         _Job(position, rank, side, case, trial)
@@ -225,23 +244,23 @@ def _missing(pairs: list[tuple[Case, int]], *sides: ArmRows) -> list[_Job]:
 
 
 class _Front:
-    """Feeds finished pairs to the rule in order, and says how far ahead episodes may be dispatched."""
+    """Feeds finished pairs to the watch in order, and says how far ahead episodes may be dispatched."""
 
     def __init__(
         self,
-        contract: Contract,
-        schedule: Schedule,
+        watch: Watch | None,
         pairs: list[tuple[Case, int]],
         baseline: ArmRows,
         candidate: ArmRows,
         slack: int,
     ) -> None:
-        self._watch = Watch(contract, schedule)
+        self._watch = watch
         self._slots = [(case.id, trial) for case, trial in pairs]
-        self._looks = [len(pairs), *reversed(schedule.looks)]
+        self._looks = [len(pairs), *reversed(watch.looks if watch else ())]
         self._baseline, self._candidate, self._slack = baseline.rows, candidate.rows, slack
         self._seen = 0
         self.decided = False
+        self.stop: Stop | None = None
 
     def horizon(self) -> int:
         while not self.decided:
@@ -251,6 +270,8 @@ class _Front:
                     self._looks.pop()
                 return self._looks[-1] + self._slack
             self._seen += 1
-            rejected = self._watch.add(self._baseline[slot], self._candidate[slot])
-            self.decided = bool(rejected) or self._seen == len(self._slots)
+            self.decided = self._seen == len(self._slots)
+            reason = self._watch and self._watch.add(self._baseline[slot], self._candidate[slot])
+            if reason and not self.decided:
+                self.decided, self.stop = True, Stop(reason=reason, pairs=self._seen)
         return 0

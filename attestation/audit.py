@@ -7,12 +7,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from attestation.confirmation import DecidedAttempt, StoredEvidence
-from attestation.state import Attempt, State, search_ref
+from attestation.confirmation import StoredEvidence
+from attestation.ledger import Binding
+from attestation.state import Attempt, Confirmation, State, search_ref
 from contracts.base import differences
 from contracts.contract import Contract
-from contracts.errors import UserError
-from contracts.promotion import decide
+from contracts.errors import RecordError, UserError
+from contracts.evidence import Verdict
+from contracts.promotion import unmeasured
+
+_LASTING = {"campaign", "start", "surface", "seed", "rule", "seal_alpha"}
+"""What no amendment may change."""
 
 
 @dataclass
@@ -42,60 +47,71 @@ class Audit:
     def fail(self, *problems: str) -> None:
         self.problems += [self._subject + problem for problem in problems]
 
+    def require(self, refusal: str) -> None:
+        if self.problems:
+            raise RecordError("\n  ".join([refusal, *self.problems]))
+
     def expect(self, what: str, recorded: Any, found: Any) -> None:
         for place, was, now in differences(recorded, found, what)[:12]:
             self.fail(
                 f"{place} is recorded as {json.dumps(was)[:200]}, but recomputes to {json.dumps(now)[:200]}"
             )
 
-    def verdict(self, contract: Contract, attempt: Attempt, stored_evidence: StoredEvidence) -> None:
-        decided = attempt.decided
-        assert decided
-        verdict = decide(contract, stored_evidence.evidence(decided["halted"]))
+    def verdict(self, contract: Contract, ruled: Confirmation[Any, Any], stored: StoredEvidence) -> None:
+        ruling = ruled.decided
+        assert ruling
         self.verdicts += 1
-        self.expect("", decided["verdict"], verdict.model_dump(mode="json"))
-        frozen = decided["evidence"] | {"schedule.json": attempt.proposed["schedule"]}
-        for name, _, _ in differences(frozen, stored_evidence.hashes()):
-            fields = "order, looks" if name == "schedule.json" else "a row, its reward, checks or usage"
+        self._same_verdict(ruling.verdict, stored.recompute(contract, ruling))
+        frozen = ruling.evidence | {"schedule.json": ruled.proposed.schedule}
+        for name, _, _ in differences(frozen, stored.hashes()):
+            fields = "order" if name == "schedule.json" else "a row, its reward, checks or usage"
             self.fail(f"{name} is not the evidence that was decided on ({fields} changed)")
 
     def attempts(
         self,
-        contract: Contract,
         state: State,
-        stored_evidence: Callable[[Attempt], StoredEvidence | None],
+        read_contract: Callable[[Binding], Contract],
+        evidence: Callable[[Contract, Attempt], StoredEvidence | None],
         commit: Callable[[Attempt], bytes],
-    ) -> None:
-        """Walk the lineage from the campaign's start. Only a KEEP must have its evidence."""
-        self.expect("start", state.frozen["start"], contract.start)
-        self.expect("budget", state.frozen["budget"], contract.budget.model_dump(mode="json"))
-        head, generation = contract.start, 0
+    ) -> dict[str, Contract]:
+        """Walk the lineage from the start, and return its contracts by id. Only a KEEP must have evidence."""
+        contracts = {entry.contract: read_contract(entry) for entry in state.contracts}
+        first = contracts[state.contracts[0].contract]
+        for entry in state.contracts:
+            contract = contracts[entry.contract]
+            self.expect("start", entry.start, contract.start)
+            for limit, amount in entry.budget.items():
+                self.expect(f"budget.{limit}", amount, getattr(contract.budget, limit))
+            self.expect("amended", contract.model_dump(include=_LASTING), first.model_dump(include=_LASTING))
+        head, generation = first.start, 0
         for number, attempt in enumerate(state.attempts, 1):
+            proposed, contract = attempt.proposed, contracts[attempt.binding.contract]
             with self.about(f"attempt {number}"):
                 place = {"attempt": number, "baseline": head, "generation": generation}
-                self.expect("", {key: attempt.proposed[key] for key in place}, place)
+                self.expect("", {key: getattr(proposed, key) for key in place}, place)
                 if attempt.decided and not attempt.measured:
-                    refused = DecidedAttempt.unmeasured(contract, attempt.proposed["violations"])
-                    self.expect("", attempt.decided["verdict"], refused.verdict.model_dump(mode="json"))
-                elif attempt.decided and (found := stored_evidence(attempt)):
+                    self._same_verdict(attempt.decided.verdict, unmeasured(contract, proposed.violations))
+                elif attempt.decided and (found := evidence(contract, attempt)):
                     self.verdict(contract, attempt, found)
                 if attempt.verdict == "KEEP":
                     self._child(attempt, commit(attempt))
             if attempt.verdict == "KEEP":
-                head, generation = attempt.proposed["commit"], generation + 1
-        name = search_ref(contract.campaign)
+                head, generation = proposed.commit, generation + 1
+        name = search_ref(first.campaign)
         self.expect(name, state.refs.get(name), head)
+        return contracts
+
+    def _same_verdict(self, recorded: dict[str, Any], found: Verdict) -> None:
+        """A field that a later release added has its default in the record."""
+        self.expect(
+            "", Verdict.model_validate(recorded).model_dump(mode="json"), found.model_dump(mode="json")
+        )
 
     def _child(self, attempt: Attempt, raw: bytes) -> None:
         proposed = attempt.proposed
-        algorithm = "sha1" if len(proposed["commit"]) == 40 else "sha256"
-        self.expect(
-            "commit",
-            proposed["commit"],
-            hashlib.new(algorithm, b"commit %d\0%b" % (len(raw), raw)).hexdigest(),
-        )
+        self.expect("commit", proposed.commit, hashlib.sha1(b"commit %d\0%b" % (len(raw), raw)).hexdigest())
         header = [
             line.split(" ", 1) for line in raw.partition(b"\n\n")[0].decode(errors="replace").split("\n")
         ]
-        self.expect("parent", [proposed["baseline"]], [value for key, value in header if key == "parent"])
-        self.expect("tree", proposed["tree"], header[0][1])
+        self.expect("parent", [proposed.baseline], [value for key, value in header if key == "parent"])
+        self.expect("tree", proposed.tree, header[0][1])

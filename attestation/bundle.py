@@ -12,7 +12,8 @@ from artifacts import durable
 from artifacts.records import Records
 from artifacts.repository import Repository
 from attestation.audit import Audit
-from attestation.confirmation import StoredEvidence, contract_problems, stored_contract
+from attestation.confirmation import StoredEvidence, bound_contract, stored_contract
+from attestation.ledger import Binding
 from attestation.state import Attempt, State
 from attestation.statement import statement
 from contracts.base import digest, sha256
@@ -26,36 +27,30 @@ MAX_BYTES = 2**31
 
 
 def build(repository: Repository, records: Records, state: State, head: str) -> Files:
-    kept = [attempt for attempt in state.attempts if attempt.verdict == "KEEP"]
-    commits = [attempt.proposed["commit"] for attempt in kept]
-    if not kept:
+    if not state.kept:
         raise UserError(f"{records.campaign} has kept no candidate yet. Run: crucible search")
-    if head not in commits:
+    last = next((attempt for attempt in state.kept if attempt.proposed.commit == head), None)
+    if last is None:
         raise UserError(
             f"{head} was never a head of {records.campaign}. Make a new bundle: crucible bundle -o DIR"
         )
-    kept = kept[: commits.index(head) + 1]
-    ledger = records.ledger()[: kept[-1].decided_at]
-    contract = stored_contract(records, state.frozen)
-    texts = {
-        "contract.json": records.document(state.frozen["contract_sha256"]),
-        "ledger.jsonl": "".join(f"{entry}\n" for entry in ledger),
-    }
-    for attempt in kept:
-        texts |= {
-            _path(attempt, name): text
-            for name, text in StoredEvidence.of(records, contract, attempt).texts().items()
-        }
-        texts[_path(attempt, "change.patch")] = repository.diff(
-            attempt.proposed["baseline"], attempt.proposed["commit"]
+    ledger = records.ledger()[: last.decided_at]
+    state = State.of(ledger)
+    contracts = {entry.contract: stored_contract(records, entry) for entry in state.contracts}
+    texts = {_contract_path(state, entry): contracts[entry.contract].text for entry in state.contracts}
+    texts["ledger.jsonl"] = "".join(f"{entry}\n" for entry in ledger)
+    files = {}
+    for attempt in state.kept:
+        commit, stored = (
+            str(attempt.proposed.commit),
+            StoredEvidence.of(records, contracts[attempt.binding.contract], attempt),
         )
-    files = {name: text.encode(errors="replace") for name, text in texts.items()}
-    files |= {
-        _path(attempt, "commit.txt"): repository.read_object(attempt.proposed["commit"]) for attempt in kept
-    }
-    return files | {
-        name: _pretty(value) for name, value in _summaries(contract, State.of(ledger), files).items()
-    }
+        texts |= {_path(attempt, name): text for name, text in stored.texts().items()}
+        texts[_path(attempt, "change.patch")] = repository.diff(attempt.proposed.baseline, commit)
+        files[_path(attempt, "commit.txt")] = repository.read_object(commit)
+    files |= {name: text.encode(errors="replace") for name, text in texts.items()}
+    summaries = _summaries(contracts[last.binding.contract], state, files)
+    return files | {name: _pretty(value) for name, value in summaries.items()}
 
 
 def manifest(files: Files) -> dict[str, Any]:
@@ -96,18 +91,22 @@ def _read(folder: Path) -> Files:
 def check(files: Files, audit: Audit) -> None:
     with audit.about("bundle"):
         state = State.of(files["ledger.jsonl"].decode().splitlines())
-        audit.fail(*contract_problems(state.frozen, files["contract.json"].decode()))
-        contract = Contract.model_validate_json(files["contract.json"])
 
-        def stored_evidence(attempt: Attempt) -> StoredEvidence | None:
-            names = "schedule.json", "baseline.jsonl", "candidate.jsonl"
+        def read_contract(entry: Binding) -> Contract:
+            return bound_contract(entry, files[_contract_path(state, entry)].decode())
+
+        def evidence(_: Contract, attempt: Attempt) -> StoredEvidence | None:
             if attempt.verdict != "KEEP":
                 return None
+            names = "schedule.json", "baseline.jsonl", "candidate.jsonl"
             return StoredEvidence.of_texts(
                 attempt.proposed, *(files[_path(attempt, name)].decode() for name in names)
             )
 
-        audit.attempts(contract, state, stored_evidence, lambda attempt: files[_path(attempt, "commit.txt")])
+        contracts = audit.attempts(
+            state, read_contract, evidence, lambda kept: files[_path(kept, "commit.txt")]
+        )
+        contract = contracts[state.contracts[-1].contract]
         if state.attempts[-1].verdict != "KEEP":
             audit.fail("the ledger does not end in a KEEP")
         for name, expected in _summaries(contract, state, files).items():
@@ -122,13 +121,17 @@ def _summaries(contract: Contract, state: State, files: Files) -> dict[str, dict
         "contract": contract.id,
         "start": contract.start,
         "head": state.head,
-        "keeps": [attempt.number for attempt in state.attempts if attempt.verdict == "KEEP"],
+        "keeps": [attempt.number for attempt in state.kept],
         "ledger": state.tip,
         "files": {name: sha256(files[name]) for name in sorted(files) if name not in (MANIFEST, STATEMENT)},
         "promotion_authority": "none",
     }
     body["id"] = digest(body)
     return {MANIFEST: body, STATEMENT: statement("train-bundle", contract.campaign, state.head, body)}
+
+
+def _contract_path(state: State, entry: Binding) -> str:
+    return "contract.json" if entry is state.frozen else f"contracts/{entry.contract}.json"
 
 
 def _path(attempt: Attempt, name: str) -> str:

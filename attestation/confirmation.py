@@ -1,113 +1,77 @@
-"""The stored texts behind one verdict, and the evidence that they parse to."""
+"""Confirmation: from two commits to a verdict on stored rows. Search and seal share it.
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+It reads back from disk what `verify` will read, and only rows that were played to confirm.
+"""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 from pydantic import ValidationError
 
 from artifacts.records import Records, Stored, series, text_hash
-from attestation.state import Attempt, Entry
+from attestation.ledger import Arms, Binding, Ruling
+from attestation.state import Confirmation
 from contracts.base import Frozen, differences, digest
 from contracts.contract import Contract
 from contracts.errors import RecordError
-from contracts.evidence import Arm, Evidence, Row
-from contracts.promotion import decide
-from contracts.schedule import Schedule
-from contracts.verdict import Verdict
+from contracts.evidence import Arm, Evidence, Halt, Row, Schedule, Stop, Verdict
+from contracts.promotion import decide, unmeasured
 
 Line = tuple[str, Row]
+Play = Callable[[Contract, Arms, Schedule], Stop | Halt | None]
+"""Plays and stores the rows that both arms lack. It says so if it gave up, or could not finish."""
 
 
-def parse[Model: Frozen](model: type[Model], text: str) -> Model:
-    try:
-        return model.model_validate_json(text)
-    except ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join(map(str, first["loc"]))
-        raise RecordError(
-            f"a stored {model.__name__.lower()} is damaged at '{place}': {first['msg']}"
-        ) from error
-
-
-def fingerprints(contract: Contract) -> dict[str, str]:
-    """A short hash of each field, so that a changed contract can be told what changed."""
-    fields = contract.model_dump(mode="json")
-    for table in "rule", "budget", "assay", "pack", "sealed":
-        fields |= {f"{table}.{key}": value for key, value in (fields.pop(table) or {}).items()}
-    return {name: digest(value)[:12] for name, value in fields.items()}
-
-
-def binding(contract: Contract) -> dict[str, Any]:
-    """The fields by which a ledger entry names a contract, as arguments of `Journal.record`."""
-    text = contract.model_dump_json()
-    return {
-        "documents": [text],
-        "contract": contract.id,
-        "contract_sha256": text_hash(text),
-        "fingerprints": fingerprints(contract),
-    }
-
-
-def contract_problems(entry: Entry, text: str) -> list[str]:
-    contract = parse(Contract, text)
-    if text_hash(text) == entry["contract_sha256"] and contract.id == entry["contract"]:
-        return []
-    changed = [name for name, _, _ in differences(entry["fingerprints"], fingerprints(contract))]
-    return [f"the contract is not the one that was frozen: {', '.join(changed) or 'its hash'} changed"]
-
-
-def stored_contract(records: Records, entry: Entry) -> Contract:
-    return parse(Contract, records.document(entry["contract_sha256"]))
-
-
-def playings(
-    records: Records, contract: Contract, generation: int, commit: str
-) -> Iterator[tuple[Stored, Row]]:
-    """Every playing by this commit that can count as evidence, faults included."""
-    for stored in records.episodes(series(contract.id, generation, commit)):
-        if stored.arm != "probe":
-            yield stored, parse(Row, stored.row)
+def confirm(contract: Contract, arms: Arms, records: Records, play: Play) -> "DecidedAttempt":
+    ended = play(contract, arms, parse(Schedule, records.document(str(arms.schedule))))
+    stop, halt = (None, ended) if isinstance(ended, Halt) else (ended, None)
+    stored = StoredEvidence.gather(records, contract, arms, records.last_episode()[0])
+    verdict = decide(contract, stored.evidence(stop, halt.reason if halt else None))
+    return DecidedAttempt(verdict, stored.behind(contract, verdict), stop, halt)
 
 
 @dataclass(frozen=True)
 class StoredEvidence:
-    proposed: Entry
+    """The stored texts behind one verdict, and the rows that they parse to."""
+
+    arms: Arms
     schedule_text: str
     schedule: Schedule
     baseline: list[Line]
     candidate: list[Line]
 
     @classmethod
-    def gather(cls, records: Records, contract: Contract, proposed: Entry, through: int) -> "StoredEvidence":
+    def gather(cls, records: Records, contract: Contract, arms: Arms, through: int) -> Self:
         """The scored rows of both arms up to an episode id."""
-        text = records.document(proposed["schedule"])
+        text = records.document(str(arms.schedule))
         baseline, candidate = (
             [
                 (stored.row, row)
-                for stored, row in playings(records, contract, proposed["generation"], commit)
+                for stored, row in playings(records, contract, arms.generation, commit)
                 if row.reward is not None and stored.id <= through
             ]
-            for commit in (proposed["baseline"], proposed["commit"])
+            for commit in (arms.baseline, str(arms.commit))
         )
-        return cls(proposed, text, parse(Schedule, text), baseline, candidate)
+        return cls(arms, text, parse(Schedule, text), baseline, candidate)
 
     @classmethod
-    def of(cls, records: Records, contract: Contract, attempt: Attempt) -> "StoredEvidence":
-        """The rows that a decided attempt rests on."""
-        assert attempt.decided
-        whole = cls.gather(records, contract, attempt.proposed, attempt.decided["episodes"])
-        return whole.behind(contract, Verdict.model_validate(attempt.decided["verdict"]))
+    def of(cls, records: Records, contract: Contract, decided: Confirmation[Any, Any]) -> Self:
+        """The rows that a decided attempt or seal rests on."""
+        assert decided.decided
+        whole = cls.gather(records, contract, decided.proposed, decided.decided.episodes)
+        return whole.behind(contract, Verdict.model_validate(decided.decided.verdict))
 
     @classmethod
-    def of_texts(cls, proposed: Entry, schedule: str, baseline: str, candidate: str) -> "StoredEvidence":
-        arms = (
+    def of_texts(cls, arms: Arms, schedule: str, baseline: str, candidate: str) -> Self:
+        lines = (
             [(line, parse(Row, line)) for line in text.split("\n") if line] for text in (baseline, candidate)
         )
-        return cls(proposed, schedule, parse(Schedule, schedule), *arms)
+        return cls(arms, schedule, parse(Schedule, schedule), *lines)
 
-    def behind(self, contract: Contract, verdict: Verdict) -> "StoredEvidence":
-        """In schedule order, and without the episodes that were still in flight when the rule decided."""
+    def behind(self, contract: Contract, verdict: Verdict) -> Self:
+        """In schedule order, and without the episodes that were still in flight at a stop."""
         if verdict.verdict == "INVALID":
             return self
         pairs = map(contract.pack.pair, self.schedule.order[: verdict.pairs])
@@ -119,16 +83,22 @@ class StoredEvidence:
             )
             for lines in (self.baseline, self.candidate)
         )
-        return StoredEvidence(self.proposed, self.schedule_text, self.schedule, baseline, candidate)
+        return replace(self, baseline=baseline, candidate=candidate)
 
-    def evidence(self, halted: str | None = None) -> Evidence:
+    def evidence(self, stop: Stop | None = None, halted: str | None = None) -> Evidence:
         return Evidence(
-            generation=self.proposed["generation"],
+            generation=self.arms.generation,
             schedule=self.schedule,
-            baseline=Arm(commit=self.proposed["baseline"], rows=tuple(row for _, row in self.baseline)),
-            candidate=Arm(commit=self.proposed["commit"], rows=tuple(row for _, row in self.candidate)),
+            baseline=Arm(commit=self.arms.baseline, rows=tuple(row for _, row in self.baseline)),
+            candidate=Arm(commit=str(self.arms.commit), rows=tuple(row for _, row in self.candidate)),
+            stop=stop,
             halted=halted,
         )
+
+    def recompute(self, contract: Contract, ruling: Ruling) -> Verdict:
+        """A stop is taken as the fact that it is. Why the search gave up is not asked again."""
+        stop = Stop.model_validate(ruling.stop) if ruling.stop else None
+        return decide(contract, self.evidence(stop, ruling.halted))
 
     def texts(self) -> dict[str, str]:
         return {
@@ -144,36 +114,70 @@ class StoredEvidence:
 @dataclass(frozen=True)
 class DecidedAttempt:
     verdict: Verdict
-    stored_evidence: StoredEvidence | None
-    halted: str | None = None
+    stored: StoredEvidence | None = None
+    stop: Stop | None = None
+    halt: Halt | None = None
 
     @classmethod
-    def of(
-        cls, records: Records, contract: Contract, proposed: Entry, halted: str | None
-    ) -> "DecidedAttempt":
-        """Decide from what is on disk, exactly as `verify` will."""
-        stored_evidence = StoredEvidence.gather(records, contract, proposed, records.last_episode()[0])
-        verdict = decide(contract, stored_evidence.evidence(halted))
-        return cls(verdict, stored_evidence.behind(contract, verdict), halted)
+    def refused(cls, contract: Contract, violations: Sequence[str]) -> Self:
+        return cls(unmeasured(contract, violations))
 
-    @classmethod
-    def unmeasured(cls, contract: Contract, reasons: list[str]) -> "DecidedAttempt":
-        verdict = Verdict(
-            contract=contract.id,
-            verdict="REJECT" if reasons == ["duplicate_candidate"] else "INVALID",
-            reasons=tuple(reasons),
-            planned_pairs=contract.pack.pairs,
-            sandbox=contract.sandbox,
-        )
-        return cls(verdict, None)
-
-    def fields(self, records: Records) -> dict[str, Any]:
-        """What the deciding ledger entry says."""
+    def ruling(self, records: Records) -> dict[str, Any]:
+        """The fields of a `Ruling`."""
         episodes, chain = records.last_episode()
         return {
             "verdict": self.verdict.model_dump(mode="json"),
-            "evidence": self.stored_evidence.hashes() if self.stored_evidence else None,
-            "halted": self.halted,
+            "evidence": self.stored.hashes() if self.stored else None,
+            "stop": self.stop.model_dump() if self.stop else None,
+            "halted": self.halt.reason if self.halt else None,
+            "detail": self.halt.detail if self.halt else "",
             "episodes": episodes,
             "chain": chain,
         }
+
+
+def playings(
+    records: Records, contract: Contract, generation: int, commit: str
+) -> Iterator[tuple[Stored, Row]]:
+    """Every playing by this commit that can count as evidence, faults included."""
+    for stored in records.episodes(series(contract.id, generation, commit)):
+        if stored.arm in ("baseline", "candidate"):
+            yield stored, parse(Row, stored.row)
+
+
+def parse[Model: Frozen](model: type[Model], text: str) -> Model:
+    try:
+        return model.model_validate_json(text)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        raise RecordError(
+            f"a stored {model.__name__.lower()} is damaged at '{place}': {first['msg']}"
+        ) from error
+
+
+def binding(contract: Contract) -> dict[str, Any]:
+    """The fields of a `Binding`."""
+    text = contract.text
+    return {"contract": contract.id, "contract_sha256": text_hash(text), "fingerprints": _fingerprints(text)}
+
+
+def bound_contract(entry: Binding, text: str) -> Contract:
+    """Raises unless the text is the contract that the entry names."""
+    contract = parse(Contract, text).stored_as(text)
+    if text_hash(text) != entry.contract_sha256 or contract.id != entry.contract:
+        changed = ", ".join(name for name, _, _ in differences(entry.fingerprints, _fingerprints(text)))
+        raise RecordError(f"the contract is not the one that was frozen: {changed or 'its hash'} changed")
+    return contract
+
+
+def stored_contract(records: Records, entry: Binding) -> Contract:
+    return bound_contract(entry, records.document(entry.contract_sha256))
+
+
+def _fingerprints(text: str) -> dict[str, str]:
+    """A short hash of each field, so that a changed contract can be told what changed."""
+    fields = json.loads(text)
+    for table in "rule", "budget", "assay", "pack", "sealed":
+        fields |= {f"{table}.{key}": value for key, value in (fields.pop(table, None) or {}).items()}
+    return {name: digest(value)[:12] for name, value in fields.items()}

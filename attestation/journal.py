@@ -5,14 +5,12 @@ that lead. `refs/crucible/ledger/<campaign>` names the last entry whose refs wer
 that lacks that entry was cut.
 """
 
-import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
-from typing import Any
 
 from artifacts.records import STAGES, Records
 from artifacts.repository import RefConflict, Repository
+from attestation.ledger import Entry
 from attestation.state import State, eligible_ref, search_ref
 from contracts.errors import RecordError
 
@@ -32,8 +30,8 @@ class Journal:
             records.snapshot()
         self.state = State.of(records.ledger())
         self.spends = {stage: records.spend(stage) for stage in STAGES}
-        self.interrupted: str | None = None
-        """The kind of the last entry, if the run that wrote it died before applying it."""
+        self.interrupted: Entry | None = None
+        """The last entry, if the run that wrote it died before applying it."""
 
     def ref_problems(self) -> list[str]:
         """Each ref must be where the ledger puts it, or where it did at the anchor."""
@@ -61,24 +59,15 @@ class Journal:
                 "Put that back as it was, or start a campaign under another name."
             )
         if self._anchored() != len(self.state.hashes):
-            self.interrupted = self.state.last["kind"]
+            self.interrupted = self.state.last
             self._apply()
 
-    def record(
-        self,
-        kind: str,
-        /,
-        refs: Mapping[str, str] | None = None,
-        documents: Sequence[str] = (),
-        **fields: Any,
-    ) -> None:
+    def record(self, entry: Entry, documents: Sequence[str] = ()) -> None:
         """Append an entry, with the documents that it names by hash, then move its refs."""
-        at = datetime.now(UTC).isoformat(timespec="seconds")
-        entry = {"kind": kind, "previous": self.state.tip, "at": at, "refs": refs or {}, **fields}
-        text = json.dumps(entry, allow_nan=False)
+        text = entry.text(self.state.tip)
         self.records.append(text, list(documents), self.spends)
         self.state.apply(text)
-        if kind != "proposed":  # Its decision anchors it.
+        if entry.anchored:
             self._apply()
 
     def pin(self, commit: str) -> None:

@@ -4,30 +4,22 @@ All that can be refused is refused before the claim. After it the tasks are spen
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from artifacts.durable import require_room
 from artifacts.lock import exclusive
 from artifacts.records import text_hash
 from attestation import bundle, verify
 from attestation.audit import Audit
-from attestation.confirmation import DecidedAttempt, binding, stored_contract
+from attestation.confirmation import Play, binding, confirm, stored_contract
 from attestation.journal import Journal
+from attestation.ledger import SealClaimed, SealDecided
 from attestation.spent import count_spent, spend
 from attestation.state import eligible_ref
 from contracts.contract import Contract, Pack
-from contracts.errors import RecordError, UserError
-from contracts.schedule import Schedule
+from contracts.errors import UserError
+from contracts.evidence import Halt, Schedule
 
-
-@dataclass(frozen=True)
-class Examiner:
-    """How the seal measures. It stores every row that it plays."""
-
-    canary: Callable[[str], None]
-    """Play one train task with this commit. Raises if that does not work."""
-    measure: Callable[[Contract, Schedule, str], str | None]
-    """Play the start and this commit on the sealed pack. Returns the cause if rows are missing."""
+_REFUSAL = "Not sealed, and no task was spent. The evidence does not hold:"
 
 
 def close_interrupted(journal: Journal) -> bool:
@@ -36,9 +28,9 @@ def close_interrupted(journal: Journal) -> bool:
     if seal and seal.decided is None:
         contract = stored_contract(journal.records, seal.proposed)
         spend(journal.repository, contract.pack, _claim(contract))
-        _decide(journal, contract, "seal_interrupted", "")
+        _decide(journal, contract, seal.proposed, lambda *_: Halt("seal_interrupted", ""))
         return True
-    return journal.interrupted == "seal_decided"
+    return isinstance(journal.interrupted, SealDecided)
 
 
 def require_unspent(journal: Journal, pack: Pack) -> None:
@@ -49,32 +41,33 @@ def require_unspent(journal: Journal, pack: Pack) -> None:
         raise UserError(f"{journal.campaign} has already spent its one seal. {advice}")
 
 
-def run(journal: Journal, pack: Pack, offered: bundle.Files | None, examiner: Examiner) -> None:
+def run(
+    journal: Journal,
+    contract: Contract,
+    offered: bundle.Files | None,
+    canary: Callable[[str], None],
+    play: Play,
+) -> None:
+    """`canary` plays one train task with a commit, and raises if that does not work."""
     repository = journal.repository
     with exclusive(repository.git_dir / "crucible" / ".seal.lock", "A seal"):
-        require_unspent(journal, pack)
+        require_unspent(journal, contract.pack)
         rebuilt = bundle.manifest(_rebuild(journal, offered))
-        head = rebuilt["head"]
-        contract = stored_contract(journal.records, journal.state.frozen).for_seal(pack)
-        examiner.canary(head)
+        canary(rebuilt["head"])
         require_room(journal.records.folder)
 
-        schedule = Schedule(order=tuple(range(pack.pairs)))
-        fields, text = binding(contract), schedule.model_dump_json()
-        fields["documents"].append(text)
-        journal.record(
-            "seal_claimed",
+        schedule = Schedule(order=tuple(range(contract.pack.pairs))).model_dump_json()
+        claim = SealClaimed(
             bundle=rebuilt["id"],
-            baseline=contract.start,
-            commit=head,
+            baseline=str(contract.start),
+            commit=rebuilt["head"],
             generation=0,
-            schedule=text_hash(text),
-            release_authority="none",
-            **fields,
+            schedule=text_hash(schedule),
+            **binding(contract),
         )
-        spend(repository, pack, _claim(contract))
-        cause = examiner.measure(contract, schedule, head)
-        _decide(journal, contract, "infrastructure_fault" if cause else None, cause or "")
+        journal.record(claim, [contract.text, schedule])
+        spend(repository, contract.pack, _claim(contract))
+        _decide(journal, contract, claim, play)
 
 
 def _rebuild(journal: Journal, offered: bundle.Files | None) -> bundle.Files:
@@ -84,35 +77,20 @@ def _rebuild(journal: Journal, offered: bundle.Files | None) -> bundle.Files:
         verify.check(journal, audit)
     if offered is not None:
         bundle.check(offered, audit)
-    _require(audit)
+    audit.require(_REFUSAL)
     head = bundle.manifest(offered)["head"] if offered else journal.state.head
     files = bundle.build(journal.repository, journal.records, journal.state, head)
     if offered:
         with audit.about("bundle"):
             audit.expect("", bundle.manifest(offered), bundle.manifest(files))
-        _require(audit)
+        audit.require(_REFUSAL)
     return files
 
 
-def _require(audit: Audit) -> None:
-    if audit.problems:
-        raise RecordError(
-            "\n  ".join(["Not sealed, and no task was spent. The evidence does not hold:", *audit.problems])
-        )
-
-
-def _decide(journal: Journal, contract: Contract, halted: str | None, detail: str) -> None:
-    assert journal.state.seal
-    claim = journal.state.seal.proposed
-    judgment = DecidedAttempt.of(journal.records, contract, claim, halted)
-    passed = judgment.verdict.verdict == "KEEP"
-    journal.record(
-        "seal_decided",
-        refs={eligible_ref(journal.campaign): claim["commit"]} if passed else {},
-        detail=detail,
-        release_authority="none",
-        **judgment.fields(journal.records),
-    )
+def _decide(journal: Journal, contract: Contract, claim: SealClaimed, play: Play) -> None:
+    decided = confirm(contract, claim, journal.records, play)
+    refs = {eligible_ref(journal.campaign): claim.commit} if decided.verdict.verdict == "KEEP" else {}
+    journal.record(SealDecided(refs=refs, **decided.ruling(journal.records)))
 
 
 def _claim(contract: Contract) -> str:

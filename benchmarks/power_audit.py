@@ -16,7 +16,7 @@ from benchmarks.gate.rules import Gate
 from benchmarks.gate.worlds import Level, Simulation, contract_for, shifted
 from benchmarks.peers import GEODE, python_with
 from benchmarks.timing import table, timed
-from contracts.verdict import Verdict
+from contracts.evidence import Verdict
 from crucible.planning import rehearsal
 from crucible.planning.power import Design, Noise, Rate, full_pack
 from crucible.planning.rehearsal import Rehearsal

@@ -16,11 +16,9 @@ from artifacts.records import Records, series, text_hash
 from attestation.confirmation import binding
 from attestation.state import State
 from contracts.contract import Contract, Pack, Task
-from contracts.evidence import Row
-from contracts.schedule import Schedule
+from contracts.evidence import Row, Schedule, Verdict
 from contracts.spend import Spend
 from contracts.usage import Usage
-from contracts.verdict import Verdict
 
 NAME = "load"
 COMMANDS = (

@@ -1,7 +1,9 @@
 """The contract: all that is frozen before the first episode."""
 
+import json
+from collections.abc import Sequence
 from functools import cached_property
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import Field, JsonValue
 
@@ -9,6 +11,7 @@ from contracts.base import Frozen, digest, sha256
 from contracts.rule import Rule
 
 Stage = Literal["train", "sealed"]
+SEAL_ALPHA = 0.05
 
 
 class Task(Frozen):
@@ -17,6 +20,27 @@ class Task(Frozen):
     id: str
     family: str
     content: str
+
+
+def join_copies(tasks: Sequence[Task]) -> tuple[Task, ...]:
+    """Copies of a task are no separate evidence: families that share any content become one."""
+    parents: dict[str, str] = {}
+
+    def root(family: str) -> str:
+        while family in parents:
+            parents[family] = parents.get(parents[family], parents[family])
+            family = parents[family]
+        return family
+
+    first: dict[str, str] = {}
+    for task in tasks:
+        mine, theirs = root(task.family), root(first.setdefault(task.content, task.family))
+        if task.content and mine != theirs:
+            parents[max(mine, theirs)] = min(mine, theirs)
+    return tuple(
+        task.model_copy(update={"family": root(task.family)}) if task.family in parents else task
+        for task in tasks
+    )
 
 
 class Pack(Frozen):
@@ -30,6 +54,11 @@ class Pack(Frozen):
     @property
     def families(self) -> int:
         return len({task.family for task in self.tasks})
+
+    @property
+    def digest(self) -> str:
+        """Defaults are left out, so that a new field changes no old digest."""
+        return digest(self.model_dump(mode="json", exclude_defaults=True))
 
     def pair(self, index: int) -> tuple[Task, int]:
         """The task and trial of a pair. Pairs are numbered task by task."""
@@ -50,7 +79,7 @@ class Budget(Frozen):
     """The `[budget]` table. All but the two `changed_` limits may be raised later."""
 
     attempts: int = Field(default=20, ge=1)
-    """Candidates to ask for."""
+    """Times that the producer is asked."""
     episodes: int | None = Field(default=None, ge=1)
     """Train episodes of both arms, retries included."""
     calls: int | None = Field(default=None, ge=1)
@@ -70,7 +99,7 @@ class Budget(Frozen):
 
 
 class Contract(Frozen):
-    format: Literal["crucible.contract.v1"] = "crucible.contract.v1"
+    format: Literal["crucible.contract.v1", "crucible.contract.v2"] = "crucible.contract.v2"
     campaign: str
     stage: Stage = "train"
     parent: str | None = None
@@ -84,19 +113,37 @@ class Contract(Frozen):
     sealed: SealedPack | None = None
     assay: dict[str, JsonValue] = Field(default_factory=dict)
     """Everything about the assay that can change a reward."""
+    assay_version: int = 1
+    """Raised by a release that could change this kind of assay's rewards."""
+    seal_alpha: float | None = None
+    """None for the smaller of `SEAL_ALPHA` and the rule's."""
     harness: str | None = None
+    """Format 1 named the code that played its episodes."""
     sandbox: str | None = None
     """The confinement in force, or `none` where the campaign opted out."""
     budget: Budget = Field(default_factory=Budget)
 
     @cached_property
+    def text(self) -> str:
+        """What is stored."""
+        return self.model_dump_json()
+
+    @cached_property
     def id(self) -> str:
-        return digest(self)
+        """Of the stored text, so that a new field changes no id. Format 1 hashed its RFC 8785 form."""
+        if self.format == "crucible.contract.v1":
+            return digest(json.loads(self.text))
+        return sha256(self.text.encode())
+
+    def stored_as(self, text: str) -> Self:
+        vars(self)["text"] = text
+        return self
 
     def for_seal(self, pack: Pack) -> "Contract":
-        """The same terms on the sealed pack, with no retry and no early stop."""
-        rule = self.rule.model_copy(update={"retries": 0, "early_stop": False})
-        terms = {name: getattr(self, name) for name in Contract.model_fields}
+        """The same terms on the sealed pack, at the seal's own level, with no retry and no early stop."""
+        alpha = self.seal_alpha or min(SEAL_ALPHA, self.rule.alpha)
+        rule = self.rule.model_copy(update={"alpha": alpha, "retries": 0, "early_stop": False})
+        terms = {name: getattr(self, name) for name in Contract.model_fields if name != "format"}
         return Contract(**terms | {"stage": "sealed", "parent": self.id, "pack": pack, "rule": rule})
 
     def episode_seed(self, generation: int, task: str, trial: int) -> int:

@@ -1,12 +1,11 @@
-"""What was measured."""
+"""What was measured, and what was decided on it."""
 
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
-from pydantic import Field, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
 from contracts.base import Frozen, Unit
 from contracts.endings import Ending
-from contracts.schedule import Schedule
 from contracts.usage import Usage
 
 
@@ -43,6 +42,7 @@ class Row(Outcome):
     seed: int
     unproven_faults: int = 0
     """Earlier playings of this episode that ended in a fault which the commit could have caused."""
+    trajectory_sha256: str | None = None
 
 
 class Arm(Frozen):
@@ -51,11 +51,58 @@ class Arm(Frozen):
     """Scored rows only, in any order. A pair with no row is missing."""
 
 
+class Schedule(Frozen):
+    """Stored before an attempt's first episode. The search's guesses in format 1 are ignored."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    order: tuple[int, ...]
+    """Every pair of the pack once, by its index (`Pack.pair`)."""
+
+
+class Stop(Frozen):
+    """The search gave up on a candidate after this many pairs of the schedule."""
+
+    reason: str
+    pairs: int = Field(ge=1)
+
+
+class Halt(NamedTuple):
+    """Why an attempt lacks rows."""
+
+    reason: str
+    """`infrastructure_fault`, `outage`, `budget_exhausted` or `seal_interrupted`."""
+    detail: str
+    """The fault's cause, or the name of the limit."""
+
+
 class Evidence(Frozen):
     format: Literal["crucible.evidence.v1"] = "crucible.evidence.v1"
     generation: int = 0
     schedule: Schedule
     baseline: Arm
     candidate: Arm
+    stop: Stop | None = None
     halted: str | None = None
-    """Why rows are missing, as a reason code such as `infrastructure_fault` or `budget_exhausted`."""
+    """The reason of a `Halt`."""
+
+
+class Verdict(Frozen):
+    """The numbers are null unless they were measured: an INVALID verdict has none."""
+
+    contract: str
+    verdict: Literal["KEEP", "REJECT", "INVALID"]
+    reasons: tuple[str, ...] = ()
+    baseline_mean: float | None = None
+    candidate_mean: float | None = None
+    improvement: float | None = None
+    lower: float | None = None
+    upper: float | None = None
+    p_value: float | None = None
+    pairs: int = 0
+    """The verdict rests on this many pairs from the start of the schedule."""
+    planned_pairs: int
+    vetoes: dict[str, bool] = Field(default_factory=dict)
+    """True where the veto was passed."""
+    sandbox: str | None = None
+    promotion_authority: Literal["none"] = "none"

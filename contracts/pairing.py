@@ -11,12 +11,7 @@ Slot = tuple[str, int]
 def line_up(contract: Contract, evidence: Evidence) -> tuple[list[str], list[Row | None], list[Row | None]]:
     """A reason for each field that does not match, and else both arms' rows, with None for a missing one."""
     pack, schedule = contract.pack, evidence.schedule
-    fits = {
-        "order": sorted(schedule.order) == list(range(pack.pairs)),
-        "head": len(schedule.head) in (0, pack.pairs),
-        "borrowed": len(schedule.borrowed) in (0, len(pack.tasks)),
-    }
-    reasons = [f"mismatch:schedule.{field}" for field, held in fits.items() if not held]
+    reasons = [] if sorted(schedule.order) == list(range(pack.pairs)) else ["mismatch:schedule.order"]
     arms = {"baseline": evidence.baseline, "candidate": evidence.candidate}
     rows = {name: _by_slot(arm) for name, arm in arms.items()}
     generation, played = evidence.generation, rows["baseline"] | rows["candidate"]

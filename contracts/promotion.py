@@ -1,25 +1,20 @@
 """The rule: a pure function from a contract and evidence to a verdict.
 
 - KEEP needs every planned pair, the test, both floors and every veto.
-- A look may only reject, so no schedule can raise the chance of a false KEEP.
-- Pairs are read in the schedule's order, and those past the deciding look are ignored.
+- A stop can only reject, so nothing that the search does can raise the chance of a false KEEP.
+- After a stop, the figures are those of the recorded first pairs of the schedule. Later rows are ignored.
 - Evidence that is incomplete, or belongs to something else, is INVALID and has no numbers.
 """
 
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
-
 from contracts.comparison import Comparison
 from contracts.contract import Contract
-from contracts.evidence import Evidence, Row
+from contracts.evidence import Evidence, Verdict
 from contracts.pairing import line_up
 from contracts.rule import Rule
-from contracts.schedule import Schedule
 from contracts.statistics import fewest_families
-from contracts.verdict import Verdict
-from crucible.search.single.early_stop import Futility
 
 
 def can_keep(families: int, rule: Rule) -> bool:
@@ -31,16 +26,15 @@ def decide(contract: Contract, evidence: Evidence) -> Verdict:
     mismatches, baseline, candidate = line_up(contract, evidence)
     if mismatches:
         return _verdict(contract, "INVALID", mismatches)
-    watch = Watch(contract, evidence.schedule)
-    for before, after in zip(baseline, candidate, strict=True):
-        if before is None or after is None:
-            halted = [evidence.halted] if evidence.halted else []
-            return _verdict(contract, "INVALID", [*halted, "coverage_incomplete"], vetoes={"coverage": False})
-        if stopped := watch.add(before, after):
-            break
-    count = len(watch.candidate)
-    comparison = Comparison(contract, evidence.schedule.order[:count], watch.baseline, watch.candidate)
-    reasons = _stopped(comparison, stopped) if stopped else _objections(contract, comparison)
+    count = evidence.stop.pairs if evidence.stop else contract.pack.pairs
+    before, after = ([row for row in rows[:count] if row is not None] for rows in (baseline, candidate))
+    if len(before) + len(after) < 2 * count:
+        halted = [evidence.halted] if evidence.halted else []
+        return _verdict(contract, "INVALID", [*halted, "coverage_incomplete"], vetoes={"coverage": False})
+    comparison = Comparison(contract, evidence.schedule.order[:count], before, after)
+    reasons = (
+        _stopped(comparison, evidence.stop.reason) if evidence.stop else _objections(contract, comparison)
+    )
     return _verdict(
         contract,
         "REJECT" if reasons else "KEEP",
@@ -51,29 +45,11 @@ def decide(contract: Contract, evidence: Evidence) -> Verdict:
     )
 
 
-class Watch:
-    """The early stop. Feed it pairs in the schedule's order, until it gives a reason to reject."""
-
-    def __init__(self, contract: Contract, schedule: Schedule) -> None:
-        self.baseline: list[Row] = []
-        self.candidate: list[Row] = []
-        self._absolute = contract.rule.absolute_checks
-        self._looks = set(schedule.looks) - {contract.pack.pairs} if contract.rule.stops_early else set()
-        self._futility = Futility(contract, schedule) if self._looks else None
-        self._rewards: tuple[list[float | None], list[float | None]] = [], []
-        self._broken: str | None = None
-
-    def add(self, baseline_row: Row, candidate_row: Row) -> str | None:
-        self._rewards[0].append(baseline_row.reward)
-        self._rewards[1].append(candidate_row.reward)
-        self.baseline.append(baseline_row)
-        self.candidate.append(candidate_row)
-        for name in self._absolute:
-            if not candidate_row.checks.get(name):
-                self._broken = f"check_failed:{name}"
-        if self._futility is None or len(self.baseline) not in self._looks:
-            return None
-        return self._broken or self._futility.reason_to_stop(*np.array(self._rewards))
+def unmeasured(contract: Contract, violations: Sequence[str]) -> Verdict:
+    """The verdict on a candidate that costs no episode."""
+    return _verdict(
+        contract, "REJECT" if list(violations) == ["duplicate_candidate"] else "INVALID", violations
+    )
 
 
 def _objections(contract: Contract, comparison: Comparison) -> list[str]:

@@ -33,11 +33,13 @@ class Campaign:
         options = validated(Options, {"gain": gain, "simulations": simulations, "jobs": jobs})
         return plan(self.home, options, Path(pilot) if pilot else None)
 
-    def search(self, jobs: int | None = None, progress: Progress | None = None) -> dict[str, Any]:
-        """Run the campaign, or carry it on, until a limit stops it."""
-        from crucible.search import run as operations
+    def search(
+        self, jobs: int | None = None, progress: Progress | None = None, finish: int | None = None
+    ) -> dict[str, Any]:
+        """Run the campaign, or carry it on. `finish` first measures an attempt that was stopped early."""
+        from crucible.search.run import search
 
-        return operations.search(self.home, jobs, progress or Progress())
+        return search(self.home, jobs, progress or Progress(), finish)
 
     def status(self) -> dict[str, Any]:
         return status(self.home)
@@ -80,9 +82,9 @@ class Campaign:
         self, bundle: Where | None = None, jobs: int | None = None, progress: Progress | None = None
     ) -> dict[str, Any]:
         """Spend the sealed tasks on one test of a bundle's head, or of the current head."""
-        from crucible.search import run as operations
+        from crucible.sealing.seal import seal
 
-        return operations.seal(self.home, Path(bundle) if bundle else None, jobs, progress or Progress())
+        return seal(self.home, Path(bundle) if bundle else None, jobs, progress or Progress())
 
 
 def verify(path: Where = ".") -> dict[str, Any]:

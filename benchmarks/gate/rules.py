@@ -13,13 +13,11 @@ from assays.protocol import Case, Episode, Played
 from assays.scheduler import ArmRows, Scheduler
 from contracts.comparison import BOOTSTRAP_SAMPLES
 from contracts.contract import Contract
-from contracts.evidence import Arm, Evidence, Outcome
+from contracts.evidence import Arm, Evidence, Outcome, Schedule, Verdict
 from contracts.promotion import decide
 from contracts.resampling import bootstrap_bound
-from contracts.schedule import Schedule
 from contracts.spend import Spend
 from contracts.statistics import Families, Floats
-from contracts.verdict import Verdict
 from crucible.search.single.history import History
 
 

@@ -16,9 +16,8 @@ import crucible
 from benchmarks.peers import GEODE, python_with
 from benchmarks.timing import table, timed
 from contracts.contract import Contract, Pack, Task
-from contracts.evidence import Arm, Evidence, Row
+from contracts.evidence import Arm, Evidence, Row, Schedule
 from contracts.promotion import decide
-from contracts.schedule import Schedule
 from tests.support.repos import make_repo
 
 CRUCIBLE = Path(sys.executable).with_name("crucible")

@@ -1,18 +1,23 @@
 """The campaign file."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
 from pydantic import Field, field_validator
 
-from assays.command.config import CommandConfig
-from assays.harbor.config import HarborConfig
+from assays.kinds import AnyAssay
 from assays.protocol import Tasks
-from assays.tau2.config import Tau2Config
 from contracts.base import Frozen
 from contracts.contract import Budget
 from contracts.rule import Rule
 from crucible.campaign.home import checked_name
 from crucible.campaign.producer_config import ProducerConfig
+
+
+class SealConfig(Frozen):
+    """The `[seal]` table."""
+
+    alpha: float | None = Field(default=None, gt=0, le=0.5)
+    """The largest chance of a false ELIGIBLE. By default the smaller of 0.05 and rule.alpha."""
 
 
 class Config(Frozen):
@@ -31,9 +36,10 @@ class Config(Frozen):
     scheduler: str | None = Field(default=None, pattern=r"^(tcp|tls)://")
     """The address of a Dask scheduler, such as tls://host:8786, whose workers play the episodes."""
     producer: ProducerConfig
-    assay: Annotated[CommandConfig | Tau2Config | HarborConfig, Field(discriminator="kind")]
+    assay: AnyAssay
     tasks: Tasks
     rule: Rule = Field(default_factory=Rule)
+    seal: SealConfig = Field(default_factory=SealConfig)
     budget: Budget = Field(default_factory=Budget)
 
     _name = field_validator("name")(checked_name)

@@ -3,54 +3,91 @@
 import json
 from typing import Any
 
-from attestation.confirmation import binding, contract_problems, stored_contract
+from attestation.confirmation import binding, stored_contract
 from attestation.journal import Journal
+from attestation.ledger import BudgetRaised, ContractAmended, ContractFrozen
 from attestation.state import search_ref
 from contracts.base import differences
-from contracts.contract import Contract
-from contracts.errors import RecordError, UserError
+from contracts.contract import SEAL_ALPHA, Contract
+from contracts.errors import UserError
+from contracts.promotion import can_keep
+from contracts.statistics import fewest_families
 from contracts.surface import in_surface
 from crucible.campaign.setup import Setup
 
 _RAISABLE = ("attempts", "episodes", "calls", "tokens", "cost_usd", "wall_seconds", "consecutive_invalid")
+_OURS = {"format", "harness", "assay_version", "pack", "sealed"}
+"""Fields that a release may change, as opposed to the user. Packs are compared apart."""
 
 
 def binding_contract(setup: Setup, journal: Journal | None) -> Contract:
     """The contract that a run would work under. Nothing is written.
 
-    Until an episode has been scored nothing rests on the contract, so a set-up can still be mended.
+    Until the head has been scored nothing rests on the contract, so a set-up can still be mended. After
+    that only an upgrade amends it, where rewards or families have come to mean something else.
     """
-    if journal is None or journal.spends["train"].episodes == journal.spends["train"].faults:
-        return _draft(setup, journal)
-    state = journal.state
-    if problems := contract_problems(state.frozen, journal.records.document(state.frozen["contract_sha256"])):
-        raise RecordError(f"The records of {journal.campaign} do not hold: {problems[0]}.")
-    frozen = stored_contract(journal.records, state.frozen)
-    now = setup.contract(str(frozen.start), setup.config.budget)
-    if changes := _changes(frozen, now, state.budget):
+    frozen = (
+        stored_contract(journal.records, journal.state.frozen) if journal and journal.state.frozen else None
+    )
+    binds = journal is not None and _binds(journal)
+    start = frozen.start if frozen and binds else setup.repository.resolve("HEAD")
+    if start is None:
+        raise UserError(f"{setup.home.root} has no commit yet. Commit the surface and the evaluator first.")
+    now = setup.contract(start, setup.config.budget)
+    if not (journal and frozen):
+        return now
+    changes = _changed_tasks(frozen, now, setup) + _changed_terms(frozen, now, journal.state.budget)
+    if changes and binds:
         raise UserError(
             f"The contract of {journal.campaign} is frozen, and this differs from it:\n  "
             + "\n  ".join(changes[:10])
             + "\nPut that back, or start a new campaign under another name. A budget may only be raised."
         )
-    return frozen
+    same = (frozen.assay_version, frozen.pack, frozen.sealed) == (now.assay_version, now.pack, now.sealed)
+    return frozen if same and not changes else now
 
 
 def freeze(journal: Journal, contract: Contract, budget: dict[str, Any]) -> None:
-    """Put the contract, or a raised budget, on record."""
-    if journal.state.frozen.get("contract") != contract.id:
-        journal.record(
-            "frozen",
-            refs={search_ref(journal.campaign): str(contract.start)},
-            format="crucible.ledger.v1",
-            start=contract.start,
+    """Put the contract, its amendment or a raised budget on record."""
+    if is_new(contract, journal):
+        amends = _binds(journal)
+        entry = (ContractAmended if amends else ContractFrozen)(
+            refs={} if amends else {search_ref(journal.campaign): str(contract.start)},
+            start=str(contract.start),
             budget=contract.budget.model_dump(mode="json"),
             sandbox=contract.sandbox,
             sealed_tasks=contract.sealed.tasks if contract.sealed else 0,
             **binding(contract),
         )
+        journal.record(entry, [contract.text])
     if budget != journal.state.budget:
-        journal.record("budget_raised", budget=budget)
+        journal.record(BudgetRaised(budget=budget))
+
+
+def is_new(contract: Contract, journal: Journal | None) -> bool:
+    return not (journal and journal.state.frozen and journal.state.frozen.contract == contract.id)
+
+
+def check_design(contract: Contract) -> None:
+    """Refuse a campaign that no result could bring to a KEEP, or to ELIGIBLE."""
+    rule, train = contract.rule, contract.stage == "train"
+    sealed = rule.model_copy(update={"alpha": contract.seal_alpha or min(SEAL_ALPHA, rule.alpha)})
+    for name, pack, its_rule, goal in (
+        ("train", contract.pack if train else None, rule, "a KEEP"),
+        ("sealed", contract.sealed, sealed, "ELIGIBLE"),
+    ):
+        if pack and not can_keep(pack.families, its_rule):
+            raise UserError(
+                f"The {name} tasks form {pack.families} families, as tasks with equal content count as one. "
+                f"However good the candidate, {goal} at alpha = {its_rule.alpha} needs "
+                f"{fewest_families(its_rule.alpha)}. Add {name} tasks or families."
+            )
+    needed, limit = 2 * contract.pack.pairs, contract.budget.episodes
+    if train and limit is not None and limit < needed:
+        raise UserError(
+            f"budget.episodes is {limit}, and one KEEP takes {needed} (tasks × trials × 2 arms). "
+            "Raise the budget, or use fewer tasks or trials."
+        )
 
 
 def unused_edits(setup: Setup, contract: Contract) -> list[str]:
@@ -68,30 +105,45 @@ def unused_edits(setup: Setup, contract: Contract) -> list[str]:
     ]
 
 
-def _draft(setup: Setup, journal: Journal | None) -> Contract:
-    start = setup.repository.resolve("HEAD")
-    if start is None:
-        raise UserError(f"{setup.home.root} has no commit yet. Commit the surface and the evaluator first.")
-    draft = setup.contract(start, setup.config.budget)
-    if journal and journal.state.frozen:
-        frozen = stored_contract(journal.records, journal.state.frozen)
-        if not _changes(frozen, draft, journal.state.budget):
-            return frozen
-    return draft
+def _binds(journal: Journal) -> bool:
+    state = journal.state
+    if not state.frozen or state.generation or len(state.contracts) > 1:
+        return state.frozen is not None
+    return journal.records.has_scored(state.frozen.contract, but_arm="candidate")
 
 
-def _changes(frozen: Contract, now: Contract, budget: dict[str, Any]) -> list[str]:
-    was, found = frozen.model_dump(mode="json") | {"budget": budget}, now.model_dump(mode="json")
-    changes = [
-        f"tasks.{name}: the tasks, their families or their content changed"
-        for name, key, part in (("train", "pack", "tasks"), ("sealed", "sealed", "digest"))
-        if (was[key] or {}).get(part) != (found[key] or {}).get(part)
+def _changed_tasks(frozen: Contract, now: Contract, setup: Setup) -> list[str]:
+    """Format 1 froze copies of a task in the families that they name."""
+    train, sealed = setup.packs.train, setup.packs.sealed
+    same = {
+        "train": frozen.pack.tasks == now.pack.tasks or frozen.pack.tasks == setup.listed(train).tasks,
+        "sealed": frozen.sealed == now.sealed
+        or bool(frozen.sealed and sealed and frozen.sealed.digest == setup.listed(sealed).digest),
+    }
+    return [
+        f"tasks.{name}: the tasks, their families or their content changed" for name in same if not same[name]
     ]
-    for fields in was, found:
-        fields["tasks"] = {"trials": fields.pop("pack")["trials"]}
-        del fields["sealed"]
-    return changes + [
+
+
+def _changed_terms(frozen: Contract, now: Contract, budget: dict[str, Any]) -> list[str]:
+    was, found = (
+        each.model_dump(mode="json", exclude=_OURS) | {"tasks": {"trials": each.pack.trials}}
+        for each in (frozen, now)
+    )
+    if (frozen.format, frozen.assay_version) != (now.format, now.assay_version):
+        was["assay"], found["assay"] = (
+            _shared(was["assay"], found["assay"]),
+            _shared(found["assay"], was["assay"]),
+        )
+    return [
         f"{name}: was {json.dumps(before)[:100]}, is now {json.dumps(after)[:100]}"
-        for name, before, after in differences(was, found)
+        for name, before, after in differences(was | {"budget": was["budget"] | budget}, found)
         if not (name.removeprefix("budget.") in _RAISABLE and (after is None or after > (before or after)))
     ]
+
+
+def _shared(mine: Any, theirs: Any) -> Any:
+    """Releases may describe an assay by other keys. Only those that both use can be compared."""
+    if isinstance(mine, dict) and isinstance(theirs, dict):
+        return {key: _shared(value, theirs[key]) for key, value in mine.items() if key in theirs}
+    return mine

@@ -44,7 +44,7 @@ class Home:
             above = (Path(*[".."] * steps, file) for steps in range(depth + 1))
             file = next(filter(Path.exists, above), file)
         stored = campaigns(git_dir)
-        if file.name == CAMPAIGN_FILE.name and not file.exists() and len(stored) == 1:
+        if file == CAMPAIGN_FILE and not file.exists() and len(stored) == 1:
             return cls(file, root, git_dir, stored[0])
         return cls(file, root, git_dir, _name_in(file))
 

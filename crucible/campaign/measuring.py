@@ -9,26 +9,28 @@ from pydantic import JsonValue
 
 from artifacts.durable import require_room
 from assays.budget import BudgetGuard
-from assays.protocol import Episode, Played
-from assays.scheduler import ArmRows, Halt, Scheduler
+from assays.protocol import Episode, Packs, Played
+from assays.runner import EpisodeRunner
+from assays.scheduler import ArmRows, Scheduler, Watch
 from attestation.confirmation import parse, playings
 from attestation.journal import Journal
-from attestation.sealed import Examiner
+from attestation.ledger import Arms
 from contracts.base import digest
 from contracts.contract import Budget, Contract
 from contracts.errors import InfrastructureError
-from contracts.evidence import Row
-from contracts.schedule import Schedule
+from contracts.evidence import Halt, Row, Schedule, Stop
 from crucible.campaign.progress import Progress
-from crucible.campaign.setup import Setup
 
 
 class Measurer:
-    def __init__(self, setup: Setup, journal: Journal, jobs: int, progress: Progress) -> None:
-        self._setup, self._journal, self._jobs, self._progress = setup, journal, jobs, progress
+    def __init__(
+        self, runner: EpisodeRunner, packs: Packs, journal: Journal, jobs: int, progress: Progress
+    ) -> None:
+        self._runner, self._packs, self._journal = runner, packs, journal
+        self._jobs, self._progress = jobs, progress
         _allow_open_files(256 + 8 * jobs)  # Each job may keep a worker, with its pipes, in both arms.
 
-    def side(self, contract: Contract, arm: str, commit: str, attempt: int | None = None) -> ArmRows:
+    def rows(self, contract: Contract, arm: str, commit: str, attempt: int | None = None) -> ArmRows:
         state = self._journal.state
         side = ArmRows(arm, commit, state.generation)
         for stored, row in playings(self._journal.records, contract, state.generation, commit):
@@ -39,56 +41,58 @@ class Measurer:
         return side
 
     def train(
-        self, contract: Contract, guard: BudgetGuard, schedule: Schedule, attempt: int, commit: str
-    ) -> Halt | None:
-        baseline = self.side(contract, "baseline", self._journal.state.head, attempt)
-        candidate = self.side(contract, "candidate", commit, attempt)
+        self,
+        guard: BudgetGuard,
+        attempt: int,
+        watch: Callable[[Schedule], Watch | None] | None,
+        contract: Contract,
+        arms: Arms,
+        schedule: Schedule,
+    ) -> Stop | Halt | None:
+        baseline = self.rows(contract, "baseline", arms.baseline, attempt)
+        candidate = self.rows(contract, "candidate", str(arms.commit), attempt)
         missing = 2 * contract.pack.pairs - len(baseline.rows) - len(candidate.rows)
         self._progress.step(f"Attempt {attempt}: measuring", missing)
-        self._setup.runner.prepare(baseline.commit, commit)
+        self._runner.prepare(baseline.commit, candidate.commit)
         with self._scheduler(contract, "train", guard, attempt) as scheduler:
-            return scheduler.measure(schedule, baseline, candidate)
+            return scheduler.measure(schedule, baseline, candidate, watch(schedule) if watch else None)
 
-    def examiner(self, train: Contract) -> Examiner:
-        """The seal lies outside the campaign's budget: a limit that cut it short would waste its tasks."""
-        setup, spends = self._setup, self._journal.spends
-
-        def canary(head: str) -> None:
-            self._progress.step("Seal: playing one train task as a canary", 1)
-            setup.runner.prepare(str(train.start), head)
-            with self._scheduler(train, "canary", BudgetGuard(Budget(), spends["canary"])) as scheduler:
-                if halt := scheduler.play_one(ArmRows("probe", head), setup.packs.train[0], 0):
-                    raise InfrastructureError(
-                        f"Not sealed, and no task was spent: the canary failed. The {halt.detail}\n"
-                        "Mend that, then run `crucible seal` again."
-                    )
-
-        def measure(contract: Contract, schedule: Schedule, head: str) -> str | None:
-            self._progress.step("Seal: measuring", 2 * contract.pack.pairs)
-            with self._scheduler(contract, "sealed", BudgetGuard(Budget(), spends["sealed"])) as scheduler:
-                halt = scheduler.measure(
-                    schedule, ArmRows("baseline", str(train.start)), ArmRows("candidate", head)
+    def canary(self, train: Contract, head: str) -> None:
+        self._progress.step("Seal: playing one train task as a canary", 1)
+        self._runner.prepare(str(train.start), head)
+        with self._scheduler(train, "canary") as scheduler:
+            if halt := scheduler.play_one(ArmRows("probe", head), self._packs.train[0], 0):
+                raise InfrastructureError(
+                    f"Not sealed, and no task was spent: the canary failed. The {halt.detail}\n"
+                    "Mend that, then run `crucible seal` again."
                 )
-            return halt.detail if halt else None
 
-        return Examiner(canary, measure)
+    def sealed(self, contract: Contract, arms: Arms, schedule: Schedule) -> Halt | None:
+        self._progress.step("Seal: measuring", 2 * contract.pack.pairs)
+        baseline, candidate = ArmRows("baseline", arms.baseline), ArmRows("candidate", str(arms.commit))
+        with self._scheduler(contract, "sealed") as scheduler:
+            ended = scheduler.measure(schedule, baseline, candidate)
+        return Halt("infrastructure_fault", ended.detail) if isinstance(ended, Halt) else None
 
     @contextmanager
     def _scheduler(
-        self, contract: Contract, stage: str, guard: BudgetGuard, attempt: int | None = None
+        self, contract: Contract, stage: str, limits: BudgetGuard | None = None, attempt: int | None = None
     ) -> Iterator[Scheduler]:
+        """The seal lies outside the campaign's budget: a limit that cut it short would waste its tasks."""
+        guard = limits or BudgetGuard(Budget(), self._journal.spends[stage])
+
         def keep(side: ArmRows, row: Row, trajectory: JsonValue) -> None:
             if row.reward is None:
                 require_room(self._journal.records.folder)
             self._journal.records.add_episode(stage, attempt, side.arm, row, trajectory, guard.spend)
             self._progress.played(guard.spend)
 
-        cases = self._setup.packs.train
-        play: Callable[[Episode], Played] = self._setup.runner.play
+        cases = self._packs.train
+        play: Callable[[Episode], Played] = self._runner.play
         if stage == "sealed":
             rows = (parse(Row, stored.row) for stored in self._journal.records.episodes())
             known = {name for row in rows for name in row.checks} | set(contract.rule.absolute_checks)
-            cases, play = self._setup.packs.sealed, partial(_wordless, play, known)
+            cases, play = self._packs.sealed, partial(_wordless, play, known)
         with closing(Scheduler(contract, cases, play, keep, guard, self._jobs)) as scheduler:
             yield scheduler
 

@@ -6,21 +6,21 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from actor.sandbox import pick
+from artifacts.lock import exclusive
+from artifacts.records import Records
 from artifacts.repository import Repository
 from artifacts.scratch import scratch_in
 from artifacts.settings import read_settings
-from assays.harness import harness
+from assays.kinds import build
 from assays.protocol import Assay, Case, Packs, Site
 from assays.runner import EpisodeRunner, LocalRunner
+from attestation.journal import Journal
 from contracts.base import digest
-from contracts.contract import Budget, Contract, Pack, SealedPack, Task
+from contracts.contract import Budget, Contract, Pack, SealedPack, Task, join_copies
 from contracts.errors import UserError, needs_extra
-from contracts.promotion import can_keep
-from contracts.statistics import fewest_families
 from crucible.campaign.config import Config
 from crucible.campaign.hidden import tracked_secrets
 from crucible.campaign.home import Home
-from crucible.search.producers.proposer import Proposer
 
 MAX_PAIRS = 1_000_000
 
@@ -35,16 +35,20 @@ class Setup:
     runner: EpisodeRunner
     packs: Packs
 
-    def pack(self, cases: list[Case]) -> Pack:
+    def listed(self, cases: list[Case]) -> Pack:
+        """With the families that the tasks name."""
         tasks = tuple(Task(id=case.id, family=case.family, content=case.content) for case in cases)
         return Pack(tasks=tasks, trials=self.config.tasks.trials)
+
+    def pack(self, cases: list[Case]) -> Pack:
+        return Pack(tasks=join_copies(self.listed(cases).tasks), trials=self.config.tasks.trials)
 
     def contract(self, start: str, budget: Budget) -> Contract:
         config, identity, sealed = self.config, self.assay.identity(), None
         if self.packs.sealed:
             pack = self.pack(self.packs.sealed)
             sealed = SealedPack(
-                digest=digest(pack), tasks=len(pack.tasks), families=pack.families, trials=pack.trials
+                digest=pack.digest, tasks=len(pack.tasks), families=pack.families, trials=pack.trials
             )
         return Contract(
             campaign=config.name,
@@ -55,20 +59,10 @@ class Setup:
             pack=self.pack(self.packs.train),
             sealed=sealed,
             assay=identity,
-            harness=harness(str(identity["kind"])),
+            assay_version=config.assay.version,
+            seal_alpha=config.seal.alpha,
             sandbox=self.site.sandbox,
             budget=budget,
-        )
-
-    def proposer(self, contract: Contract) -> Proposer:
-        return Proposer(
-            self.repository,
-            self.config.producer,
-            contract,
-            folder=self.site.folder,
-            scratch=self.site.scratch,
-            hidden=(*self.site.hidden, self.home.root, *self.packs.train_paths, *self.packs.sealed_paths),
-            sandbox=self.site.sandbox,
         )
 
 
@@ -81,7 +75,7 @@ def open_setup(home: Home, room: Path) -> Iterator[Setup]:
         scratch = stack.enter_context(scratch_in(room))
         folder = home.file.absolute().parent
         site = Site(folder, home.root, scratch, (home.git_dir,), config.surface, pick(config.sandbox))
-        assay = stack.enter_context(closing(config.assay.build(site)))
+        assay = stack.enter_context(closing(build(config.assay, site)))
         packs = _arranged(assay.packs(config.tasks), config.tasks.trials)
 
         def omit(commit: str) -> frozenset[str]:
@@ -100,21 +94,17 @@ def open_setup(home: Home, room: Path) -> Iterator[Setup]:
         yield Setup(home, config, repository, site, assay, runner, packs)
 
 
-def check_design(contract: Contract) -> None:
-    """Refuse a campaign that no result could bring to a KEEP, or to ELIGIBLE."""
-    rule = contract.rule
-    for name, pack, goal in ("train", contract.pack, "a KEEP"), ("sealed", contract.sealed, "ELIGIBLE"):
-        if pack and not can_keep(pack.families, rule):
-            raise UserError(
-                f"The {name} tasks form {pack.families} families. However good the candidate, {goal} at "
-                f"alpha = {rule.alpha} needs {fewest_families(rule.alpha)}. Add {name} tasks or families."
-            )
-    needed, limit = 2 * contract.pack.pairs, contract.budget.episodes
-    if limit is not None and limit < needed:
-        raise UserError(
-            f"budget.episodes is {limit}, and one KEEP takes {needed} (tasks × trials × 2 arms). "
-            "Raise the budget, or use fewer tasks or trials."
-        )
+@contextmanager
+def writing(home: Home) -> Iterator[tuple[Setup, Journal]]:
+    """Under the campaign's lock, with whatever a crash left undone finished."""
+    with (
+        exclusive(home.lock, f"The campaign {home.campaign}"),
+        open_setup(home, home.folder) as setup,
+        closing(Records(home.git_dir, home.campaign)) as records,
+    ):
+        journal = Journal(setup.repository, records)
+        journal.recover()
+        yield setup, journal
 
 
 def _arranged(packs: Packs, trials: int) -> Packs:

@@ -5,7 +5,7 @@ from typing import Any
 
 from artifacts.lock import is_held
 from artifacts.records import STAGES, Records
-from attestation.state import Attempt, State, eligible_ref
+from attestation.state import Attempt, Seal, State, eligible_ref
 from attestation.statement import statement
 from contracts.spend import UNITS, Spend
 from crucible.campaign.home import CAMPAIGN_FILE, Home
@@ -26,50 +26,63 @@ _MENDABLE = ("outage", "consecutive_invalid", *(f"{unit}_unknown" for unit in UN
 def status(home: Home) -> Document:
     running = is_held(home.lock)
     if not home.started:
-        return document(home, State(), dict.fromkeys(STAGES, Spend()), running)
+        return document(home, None, State(), dict.fromkeys(STAGES, Spend()), running)
     with home.reading() as records:
         return of_records(home, records, running)
 
 
 def of_records(home: Home, records: Records, running: bool = False) -> Document:
     spends = {stage: records.spend(stage) for stage in STAGES}
-    return document(home, State.of(records.ledger()), spends, running)
+    return document(home, records, State.of(records.ledger()), spends, running)
 
 
-def document(home: Home, state: State, spends: dict[str, Spend], running: bool) -> Document:
-    stopped = state.stopped or {}
+def document(
+    home: Home, records: Records | None, state: State, spends: dict[str, Spend], running: bool = False
+) -> Document:
+    stopped, frozen, seal = state.stopped, state.frozen, state.seal
+    alpha, seal_alpha = (
+        records.alpha(entry.contract_sha256) if records and entry else None
+        for entry in (frozen, seal.binding if seal else None)
+    )
     return {
         "campaign": home.campaign,
-        "contract": state.frozen.get("contract"),
-        "start": state.frozen.get("start"),
+        "contract": frozen and frozen.contract,
+        "start": frozen and frozen.start,
         "head": state.head or None,
         "running": running,
-        "stop_reason": stopped.get("reason"),
-        "stop_detail": stopped.get("detail") or None,
+        "stop_reason": stopped and stopped.reason,
+        "stop_detail": (stopped and stopped.detail) or None,
         "episodes": spends["train"].episodes,
         "spend": spends["train"].summary(),
         "budget": state.budget or None,
-        "sandbox": state.frozen.get("sandbox"),
-        "attempts": [attempt_document(state, attempt) for attempt in state.attempts],
-        "seal": _seal(state.seal, spends, running) if state.seal else None,
+        "sandbox": frozen and frozen.sandbox,
+        "attempts": [attempt_document(state, attempt, alpha) for attempt in state.attempts],
+        "seal": _seal(seal, spends, running) | _level(seal_alpha) if seal else None,
         "promotion_authority": "none",
         "next": _next(home, state, running),
     }
 
 
-def attempt_document(state: State, attempt: Attempt) -> Document:
-    proposed, decided = attempt.proposed, attempt.decided or {}
+def attempt_document(state: State, attempt: Attempt, alpha: float | None) -> Document:
+    proposed, decided = attempt.proposed, attempt.decided
     before = state.attempts[attempt.number - 2].decided if attempt.number > 1 else None
     return {
         "number": attempt.number,
-        "commit": proposed["commit"],
-        **decided.get("verdict", _UNDECIDED),
-        "baseline": proposed["baseline"],
-        "summary": proposed["summary"],
-        "detail": decided.get("detail") or proposed["detail"] or None,
-        "episodes": decided["spent"] - (before["spent"] if before else 0) if decided else None,
+        "commit": proposed.commit,
+        **(decided.verdict if decided else _UNDECIDED),
+        **_level(alpha),
+        "baseline": proposed.baseline,
+        "summary": proposed.summary,
+        "detail": (decided and decided.detail) or proposed.detail or None,
+        "episodes": decided.spent - (before.spent if before else 0) if decided else None,
         "open": attempt.open,
+        "finishes": proposed.finishes,
     }
+
+
+def _level(alpha: float | None) -> Document:
+    """Each end of an interval is one-sided at alpha."""
+    return {"level": alpha and round(1 - 2 * alpha, 12)}
 
 
 def exit_code(status: Document) -> int:
@@ -78,18 +91,18 @@ def exit_code(status: Document) -> int:
     return 0 if valid and status["stop_reason"] not in _MENDABLE else 3
 
 
-def _seal(seal: Attempt, spends: dict[str, Spend], running: bool) -> Document:
+def _seal(seal: Seal, spends: dict[str, Spend], running: bool) -> Document:
     """Totals only. A seal whose process died is INVALID even before the next run writes that down."""
     unsettled = (
         _UNDECIDED if running else _UNDECIDED | {"verdict": "INVALID", "reasons": ["seal_interrupted"]}
     )
-    verdict = dict(seal.decided["verdict"] if seal.decided else unsettled)
+    verdict = dict(seal.decided.verdict if seal.decided else unsettled)
     decision = verdict.pop("verdict")
     return {
         "decision": "ELIGIBLE" if decision == "KEEP" else decision,
         **verdict,
-        **{key: seal.proposed[key] for key in ("commit", "baseline", "bundle", "contract")},
-        "detail": (seal.decided or {}).get("detail") or None,
+        **{key: getattr(seal.proposed, key) for key in ("commit", "baseline", "bundle", "contract")},
+        "detail": (seal.decided and seal.decided.detail) or None,
         "episodes": spends["sealed"].episodes,
         "spend": spends["sealed"].summary(),
         "canary": spends["canary"].summary(),
@@ -108,10 +121,10 @@ def _next(home: Home, state: State, running: bool) -> str | None:
         return f"crucible status{option}"
     if state.seal:
         return f"git merge {eligible_ref(home.campaign)}" if state.seal.verdict == "KEEP" else None
-    if state.stopped is None or state.stopped["reason"] in _MENDABLE or not state.generation:
+    if state.stopped is None or state.stopped.reason in _MENDABLE or not state.generation:
         return f"crucible search{option}"
     return (
         f"crucible seal{option}"
-        if state.frozen["sealed_tasks"]
-        else f"git diff {state.frozen['start'][:12]} {state.head[:12]}"
+        if state.contracts[-1].sealed_tasks
+        else f"git diff {state.contracts[-1].start[:12]} {state.head[:12]}"
     )

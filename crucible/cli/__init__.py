@@ -61,11 +61,11 @@ def init(
     as_json: Json = False,
 ) -> None:
     """Write a commented crucible.toml, and starters for the files that it names."""
-    from crucible import starters as starter
+    from crucible import starters
 
     kind = kind or named_kind
-    written = [str(path) for path in starter.write(kind, Path(), domain)]
-    steps = starter.next_steps(kind)
+    written = [str(path) for path in starters.write(kind, Path(), domain)]
+    steps = starters.next_steps(kind)
     finish(
         {"written": written, "next": steps},
         as_json,
@@ -74,12 +74,22 @@ def init(
 
 
 @app.command()
-def search(file: File = CAMPAIGN_FILE, jobs: Jobs = None, as_json: Json = False) -> None:
+def search(
+    file: File = CAMPAIGN_FILE,
+    jobs: Jobs = None,
+    attempt: Annotated[
+        int | None,
+        typer.Option(
+            "--finish", metavar="N", min=1, help="Measure an attempt that was stopped early to the end."
+        ),
+    ] = None,
+    as_json: Json = False,
+) -> None:
     """Run the campaign, or carry it on."""
     from crucible.cli.live import live
 
     with live() as progress:
-        status = crucible.Campaign(file).search(jobs, progress)
+        status = crucible.Campaign(file).search(jobs, progress, attempt)
     finish(status, as_json, terminal.show_status, exit_code(status))
 
 

@@ -116,11 +116,11 @@ def from_records(journal: Journal, contract: Contract) -> Pilot:
     if not rows:
         return Pilot()
     if kept := next((a.decided for a in state.attempts if a.verdict == "KEEP"), None):
-        pilot.start_mean = min(max(kept["verdict"]["baseline_mean"], 0.01), 0.99)
+        pilot.start_mean = min(max(kept.verdict["baseline_mean"], 0.01), 0.99)
     pilot.differences = _quiet_differences(journal, contract)
     pilot.producer_usage = [Usage.model_validate(usage or {}) for usage in state.producer_usage]
     waits = [
-        datetime.fromisoformat(attempt.proposed["at"]) - datetime.fromisoformat(before.decided["at"])
+        datetime.fromisoformat(attempt.proposed.at) - datetime.fromisoformat(before.decided.at)
         for before, attempt in pairwise(state.attempts)
         if before.decided
     ]
@@ -131,7 +131,7 @@ def from_records(journal: Journal, contract: Contract) -> Pilot:
 def _quiet_differences(journal: Journal, contract: Contract) -> list[tuple[str, float]]:
     differences: list[tuple[str, float]] = []
     for attempt in reversed(journal.state.attempts[-_LATEST_ATTEMPTS:]):
-        verdict = attempt.decided["verdict"] if attempt.decided else {}
+        verdict = attempt.decided.verdict if attempt.decided else {}
         if verdict.get("reasons") in (["not_shown"], ["unreachable"]) and len(differences) < _ENOUGH_PAIRS:
             evidence = StoredEvidence.of(journal.records, contract, attempt).evidence()
             differences += [

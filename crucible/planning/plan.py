@@ -17,8 +17,9 @@ from contracts.contract import Contract
 from contracts.errors import RecordError, UserError
 from contracts.spend import Spend
 from crucible.campaign.config import Config
+from crucible.campaign.freezing import check_design, is_new
 from crucible.campaign.home import Home
-from crucible.campaign.setup import Setup, check_design, open_setup
+from crucible.campaign.setup import Setup, open_setup
 from crucible.planning.costs import Tariff, remaining
 from crucible.planning.pilot import Pilot, from_file, from_records
 from crucible.planning.sizing import POWER
@@ -99,7 +100,7 @@ def _opened(home: Home) -> Iterator[tuple[Setup, Journal | None]]:
 
 def _problems(contract: Contract, journal: Journal | None) -> list[str]:
     try:
-        if not journal or journal.state.frozen.get("contract") != contract.id:
+        if is_new(contract, journal):
             check_design(contract)
     except UserError as error:
         return [str(error)]

@@ -12,11 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from contracts.contract import Contract
-from contracts.evidence import Arm, Evidence, Row
-from contracts.promotion import Watch
+from contracts.evidence import Arm, Evidence, Row, Schedule, Verdict
 from contracts.statistics import Floats
-from contracts.verdict import Verdict
 from crucible.planning.power import Design, Rate, full_pack
+from crucible.search.single.early_stop import EarlyStop
 from crucible.search.single.history import History
 
 MOST_PAIRS = 20_000
@@ -87,15 +86,17 @@ class _Gate:
         self._contract, pack = contract, contract.pack
         self._checks = dict.fromkeys(contract.rule.absolute_checks, True)
         self._row = lru_cache(4 * MOST_PAIRS)(self._new_row)
-        self._first, played = History(contract).schedule(0), math.ceil(_EARLIER_SHARE * pack.pairs)
+        self._first, played = History(contract).outlook(0), math.ceil(_EARLIER_SHARE * pack.pairs)
         self._rejected = Verdict(contract="", verdict="REJECT", pairs=played, planned_pairs=pack.pairs)
 
     def pairs_played(self, head: Floats, earlier: Floats, candidate: Floats) -> int:
         history, baseline = History(self._contract), self._arm(head)
-        evidence = Evidence(schedule=self._first, baseline=baseline, candidate=self._arm(earlier))
+        evidence = Evidence(
+            schedule=Schedule(order=self._first.order), baseline=baseline, candidate=self._arm(earlier)
+        )
         history.observe(evidence, self._rejected)
-        schedule, rewards = history.schedule(0), candidate.round(2).tolist()
-        watch = Watch(self._contract, schedule)
+        schedule, rewards = history.outlook(0), candidate.round(2).tolist()
+        watch = EarlyStop(self._contract, schedule)
         for played, pair in enumerate(schedule.order, 1):
             if watch.add(baseline.rows[pair], self._row(pair, rewards[pair])):
                 return played

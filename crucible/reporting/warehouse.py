@@ -44,7 +44,7 @@ _TOTAL = "CREATE TEMP MACRO total(parts) AS CASE WHEN list_count(parts) = len(pa
 _EPISODES = f"""
 INSERT INTO episodes BY NAME
 SELECT $campaign AS campaign, * REPLACE (
-        CASE WHEN contract = $contract THEN attempt END AS attempt,
+        CASE WHEN contract IN (SELECT unnest($contracts)) THEN attempt END AS attempt,
         len(retried_calls) AS retried_calls, nullif(detail, '') AS detail),
     {", ".join(f"total([used.{unit} FOR used IN map_values(usage)]) AS {unit}" for unit in UNITS)}
 FROM (SELECT * EXCLUDE (text), unnest(from_json_strict(text, '{json.dumps(_ROW)}')) FROM batch)
@@ -73,11 +73,11 @@ def open_warehouse(home: Home) -> Iterator[Warehouse]:
         scratch_in(Path(private)) as folder,
     ):
         status, state = of_records(home, records, is_held(home.lock)), State.of(records.ledger())
-        contract = json.loads(records.document(state.frozen["contract_sha256"])) if state.frozen else {}
+        contract = json.loads(records.document(state.frozen.contract_sha256)) if state.frozen else {}
         path = folder / "records.duckdb"
         with _connect(path, read_only=False) as db:
             db.execute(files(__package__).joinpath("schema.sql").read_text())
-            _load_episodes(db, records, status, contract)
+            _load_episodes(db, records, state, contract)
             _load_verdicts(db, state, status)
         with _connect(path, read_only=True) as db:
             yield Warehouse(db, records, status, contract)
@@ -105,9 +105,7 @@ def _connect(path: Path, read_only: bool) -> Iterator[duckdb.DuckDBPyConnection]
             raise
 
 
-def _load_episodes(
-    db: duckdb.DuckDBPyConnection, records: Records, status: Document, contract: Document
-) -> None:
+def _load_episodes(db: duckdb.DuckDBPyConnection, records: Records, state: State, contract: Document) -> None:
     families = {task["id"]: task["family"] for task in contract["pack"]["tasks"]} if contract else {}
     db.register(
         "families",
@@ -121,7 +119,10 @@ def _load_episodes(
             "batch", pa.table([ids, stages, attempts, arms, texts], ["id", "stage", "attempt", "arm", "text"])
         )
         try:
-            db.execute(_EPISODES, {"campaign": status["campaign"], "contract": status["contract"]})
+            db.execute(
+                _EPISODES,
+                {"campaign": records.campaign, "contracts": [entry.contract for entry in state.contracts]},
+            )
         except duckdb.InvalidInputException as error:
             raise RecordError("A stored episode is damaged. `crucible verify` says which.") from error
 
@@ -129,7 +130,7 @@ def _load_episodes(
 def _load_verdicts(db: duckdb.DuckDBPyConnection, state: State, status: Document) -> None:
     bills = {number: dict(zip(UNITS, bill, strict=True)) for number, *bill in db.sql(_BILLS).fetchall()}
     attempts = [
-        shown | _more(attempt, shown) | bills.get(attempt.number, dict.fromkeys(UNITS, 0))
+        shown | _more(state, attempt, shown) | bills.get(attempt.number, dict.fromkeys(UNITS, 0))
         for attempt, shown in zip(state.attempts, status["attempts"], strict=True)
     ]
     seals = [status["seal"] | status["seal"]["spend"]] if status["seal"] else []
@@ -140,11 +141,11 @@ def _load_verdicts(db: duckdb.DuckDBPyConnection, state: State, status: Document
         db.execute(f"INSERT INTO {name} SELECT unnest(from_json(?, '{shape}'), max_depth := 2)", [text])
 
 
-def _more(attempt: Attempt, shown: Document) -> Document:
-    usage = attempt.proposed["usage"] or {}
+def _more(state: State, attempt: Attempt, shown: Document) -> Document:
+    usage = ((number := attempt.proposed.proposal) and state.proposals[number - 1].usage) or {}
     return {
-        "generation": attempt.proposed["generation"],
+        "generation": attempt.proposed.generation,
         "stopped_early": None if shown["improvement"] is None else stopped_early(shown),
-        "decided_at": attempt.decided["at"] if attempt.decided else None,
+        "decided_at": attempt.decided.at if attempt.decided else None,
         **{f"producer_{unit}": usage.get(unit) for unit in UNITS},
     }

@@ -8,10 +8,9 @@ from typing import Any
 from artifacts.inputs import in_bulk
 from contracts.contract import Contract, Pack, Task
 from contracts.errors import UserError
-from contracts.evidence import Arm, Evidence, Row
+from contracts.evidence import Arm, Evidence, Row, Schedule
 from contracts.promotion import decide
 from contracts.rule import Rule
-from contracts.schedule import Schedule
 from crucible.scoring.results import MAX_PAIRS, Result, Results, Trial
 from crucible.scoring.sources import read_results
 

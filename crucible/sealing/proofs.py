@@ -17,7 +17,7 @@ from attestation import verify as campaign_check
 from attestation.audit import Audit
 from attestation.journal import Journal, anchor_ref
 from attestation.statement import predicate_type
-from contracts.errors import RecordError, UserError
+from contracts.errors import UserError
 from crucible.campaign import status
 from crucible.campaign.home import CAMPAIGN_FILE, Home
 
@@ -27,10 +27,7 @@ def write_bundle(home: Home, folder: Path) -> dict[str, Any]:
         audit = Audit()
         with audit.about(home.campaign):
             campaign_check.check(journal, audit)
-        if audit.problems:
-            raise RecordError(
-                "\n  ".join(["No bundle was written. The records do not hold:", *audit.problems])
-            )
+        audit.require("No bundle was written. The records do not hold:")
         files = _bundle(journal, journal.state.head)
     bundle.write(files, folder)
     return bundle.manifest(files) | {"path": str(folder)}
@@ -42,7 +39,7 @@ def write_train_statement(home: Home, folder: Path) -> list[str]:
         state = journal.state
         if not state.generation:
             return []
-        files = _bundle(journal, state.seal.proposed["commit"] if state.seal else state.head)
+        files = _bundle(journal, state.seal.proposed.commit if state.seal else state.head)
     durable.write(path := folder / "train.intoto.json", files[bundle.STATEMENT])
     return [str(path)]
 
@@ -89,7 +86,9 @@ def _statement(path: Path, audit: Audit) -> None:
             if stated["predicateType"] != predicate_type("seal"):
                 found = json.loads(_bundle(journal, subject["digest"]["gitCommit"])[bundle.STATEMENT])
             elif journal.state.seal:
-                found = status.seal_statement(status.document(home, journal.state, journal.spends, False))
+                found = status.seal_statement(status.of_records(home, journal.records))
+                if "level" not in stated["predicate"]:  # As format 1 wrote it.
+                    del found["predicate"]["level"]
             else:
                 return audit.fail(f"{name} has not been sealed")
         audit.expect("", stated, found)

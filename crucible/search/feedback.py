@@ -1,25 +1,58 @@
-"""All that a producer learns of an attempt: failure codes and train task ids."""
+"""All that a producer learns of train tasks: ids and failure codes. It is derived from the records."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 
-from attestation.confirmation import DecidedAttempt
+from artifacts.records import Records
+from attestation.confirmation import StoredEvidence, playings
+from attestation.state import Attempt, State
+from contracts.contract import Contract
 from contracts.endings import Ending
 from contracts.evidence import Row
 from contracts.surface import FROZEN_FILES
 
 
-def feedback(judgment: DecidedAttempt) -> dict[str, Any]:
+def feedback(records: Records, contract: Contract, state: State) -> dict[str, Any] | None:
+    """What the head fails as far as it has been played, and what the last candidate fixed and broke."""
+    if not state.attempts:
+        return None
+    # The rows that won a KEEP speak for the new head, until newer ones replace them.
+    head = {
+        (row.task, row.trial): row
+        for generation in (state.generation - 1, state.generation)
+        for _, row in playings(records, contract, generation, state.head)
+        if row.reward is not None
+    }
+    last, found = _last_attempt(records, contract, state.attempts[-1]), failures(head.values())
+    found["failure_codes"] = list(dict.fromkeys([*last["reasons"], *found["failure_codes"]]))
+    return found | {"last_attempt": last}
+
+
+def failures(rows: Iterable[Row]) -> dict[str, Any]:
     tasks_by_code: dict[str, set[str]] = defaultdict(set)
-    for _, row in (
-        judgment.stored_evidence.candidate if judgment.stored_evidence and judgment.verdict.pairs else ()
-    ):
+    for row in rows:
         for code in _codes(row):
             tasks_by_code[code].add(row.task)
     return {
-        "failure_codes": list(dict.fromkeys([*judgment.verdict.reasons, *sorted(tasks_by_code)])),
+        "failure_codes": sorted(tasks_by_code),
         "failed_task_ids": sorted(set().union(*tasks_by_code.values())),
         "task_ids_by_code": {code: sorted(tasks_by_code[code]) for code in sorted(tasks_by_code)},
+    }
+
+
+def _last_attempt(records: Records, contract: Contract, attempt: Attempt) -> dict[str, Any]:
+    assert attempt.decided
+    verdict, gains = attempt.decided.verdict, defaultdict[str, float](float)
+    if verdict["pairs"] and attempt.binding.contract == contract.id:
+        stored = StoredEvidence.of(records, contract, attempt)
+        for (_, before), (_, after) in zip(stored.baseline, stored.candidate, strict=True):
+            gains[after.task] += (after.reward or 0) - (before.reward or 0)
+    return {
+        "verdict": verdict["verdict"],
+        "reasons": verdict["reasons"],
+        "fixed_task_ids": sorted(task for task, gain in gains.items() if gain > 1e-9),
+        "broken_task_ids": sorted(task for task, gain in gains.items() if gain < -1e-9),
     }
 
 

@@ -1,63 +1,56 @@
-"""The commands that run or recheck a campaign."""
+"""`crucible search`: the checks before anything is spent, then the loop."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from pathlib import Path
+from contextlib import closing
 from typing import Any
 
-from artifacts.lock import exclusive
-from artifacts.records import Records
-from attestation import bundle, sealed
+from attestation import sealed
 from attestation.journal import Journal
 from attestation.spent import count_spent
 from contracts.contract import Contract
-from contracts.errors import UserError
 from crucible.campaign import status
-from crucible.campaign.freezing import binding_contract, freeze, unused_edits
+from crucible.campaign.freezing import binding_contract, check_design, freeze, is_new, unused_edits
 from crucible.campaign.home import Home
 from crucible.campaign.measuring import Measurer
 from crucible.campaign.progress import Progress
-from crucible.campaign.setup import Setup, check_design, open_setup
+from crucible.campaign.setup import Setup, writing
 from crucible.search.producers.proposer import Proposer
+from crucible.search.single.strategy import Single
 from crucible.search.supervisor import Supervisor
 
 
-def search(home: Home, jobs: int | None, progress: Progress) -> dict[str, Any]:
-    with _writing(home) as (setup, journal):
+def search(home: Home, jobs: int | None, progress: Progress, finish: int | None = None) -> dict[str, Any]:
+    with writing(home) as (setup, journal):
         sealed.close_interrupted(journal)
         contract, proposer, notes = checked(setup, journal)
-        if journal.state.frozen.get("contract") != contract.id:
+        if is_new(contract, journal):
             check_design(contract)
         for note in notes:
             progress.note(note)
         with closing(proposer):
             freeze(journal, contract, setup.config.budget.model_dump(mode="json"))
-            measurer = Measurer(setup, journal, jobs or setup.config.jobs, progress)
-            Supervisor(contract, setup.config.objective, journal, proposer, measurer, progress).run()
-        return status.document(home, journal.state, journal.spends, running=False)
-
-
-def seal(home: Home, folder: Path | None, jobs: int | None, progress: Progress) -> dict[str, Any]:
-    offered = bundle.read_bundle(folder) if folder else None
-    with _writing(home) as (setup, journal):
-        if not sealed.close_interrupted(journal):
-            if not setup.packs.sealed:
-                raise UserError(
-                    "This campaign has no sealed tasks. Name them as tasks.sealed in a new campaign."
+            if len(journal.state.contracts) > 1 and journal.state.last is journal.state.frozen:
+                progress.note(
+                    "This release scores or groups these tasks anew, so the head is measured again."
                 )
-            pack = setup.pack(setup.packs.sealed)
-            sealed.require_unspent(journal, pack)
-            contract = binding_contract(setup, journal)
-            setup.runner.check(str(contract.start))
-            measurer = Measurer(setup, journal, jobs or setup.config.jobs, progress)
-            sealed.run(journal, pack, offered, measurer.examiner(contract))
-        return status.document(home, journal.state, journal.spends, running=False)
+            measurer = Measurer(setup.runner, setup.packs, journal, jobs or setup.config.jobs, progress)
+            Supervisor(contract, journal, Single(contract, journal), proposer, measurer, progress).run(finish)
+        return status.document(home, journal.records, journal.state, journal.spends)
 
 
 def checked(setup: Setup, journal: Journal | None) -> tuple[Contract, Proposer, list[str]]:
     """Every check of the set-up, at no cost. `check_design` asks whether the design can ever pass."""
     contract = binding_contract(setup, journal)
-    proposer = setup.proposer(contract)
+    proposer = Proposer(
+        setup.repository,
+        setup.config.producer,
+        contract,
+        objective=setup.config.objective,
+        folder=setup.site.folder,
+        scratch=setup.site.scratch,
+        hidden=(*setup.site.hidden, setup.home.root, *setup.packs.train_paths, *setup.packs.sealed_paths),
+        sandbox=setup.site.sandbox,
+    )
     proposer.check()
     setup.runner.check(journal.state.head if journal and journal.state.generation else str(contract.start))
     return contract, proposer, [] if journal and journal.state.seal else list(_notes(setup, contract))
@@ -75,6 +68,8 @@ def _notes(setup: Setup, contract: Contract) -> Iterator[str]:
             yield f"To edit {script} during a campaign, move it out of the repository and give its path."
     if setup.packs.sealed and (spent := count_spent(setup.repository, setup.pack(setup.packs.sealed))):
         yield f"{spent} of the sealed tasks are already spent, so this campaign cannot be sealed."
+    if joined := setup.listed(setup.packs.train).families - contract.pack.families:
+        yield f"Train tasks with equal content count as one family, which leaves {joined} fewer families."
     pairs, limit = contract.pack.pairs, setup.config.budget.episodes
     if limit is not None and limit < 4 * pairs:
         yield f"budget.episodes covers only {limit // pairs - 1} fully measured candidate(s) beside the head."
@@ -82,15 +77,3 @@ def _notes(setup: Setup, contract: Contract) -> Iterator[str]:
         yield "A tcp:// scheduler runs code for whoever can reach it, producers included. Prefer tls://."
     if contract.sandbox == "none":
         yield 'sandbox = "none": producers and candidates can read the sealed tasks and write the records.'
-
-
-@contextmanager
-def _writing(home: Home) -> Iterator[tuple[Setup, Journal]]:
-    with (
-        exclusive(home.lock, f"The campaign {home.campaign}"),
-        open_setup(home, home.folder) as setup,
-        closing(Records(home.git_dir, home.campaign)) as records,
-    ):
-        journal = Journal(setup.repository, records)
-        journal.recover()
-        yield setup, journal

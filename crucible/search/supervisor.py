@@ -1,35 +1,33 @@
-"""The search loop: propose, preflight, evaluate, decide, record.
+"""The search loop: the strategy says what to do next, and the supervisor does it and records it.
 
 Each step begins from the ledger and ends by appending to it, so a run that dies anywhere is carried on
 by the next. The supervisor is the only writer of the records.
 """
 
-import json
 import time
-from functools import cached_property
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 
 from actor.chat import CallError
-from artifacts import durable
+from artifacts.durable import require_room
 from artifacts.records import text_hash
 from assays.budget import BudgetGuard
-from assays.scheduler import Halt
-from attestation.confirmation import DecidedAttempt, StoredEvidence, parse
+from attestation.confirmation import DecidedAttempt, confirm
 from attestation.journal import Journal
+from attestation.ledger import Decided, ProducerBilled, Proposal, SearchStopped, Submitted
 from attestation.state import Attempt, search_ref
 from contracts.contract import Budget, Contract
 from contracts.endings import Blame
-from contracts.schedule import Schedule
-from contracts.verdict import Verdict
+from contracts.errors import UserError
+from contracts.evidence import Halt, Schedule
+from contracts.usage import Usage
 from crucible.campaign.measuring import Measurer
 from crucible.campaign.progress import Progress
 from crucible.campaign.status import attempt_document
-from crucible.search.feedback import feedback
-from crucible.search.producers.proposer import Proposal, Proposer
-from crucible.search.single.history import History
+from crucible.search.producers.proposer import Proposer
+from crucible.search.strategy import Finish, Propose, Strategy, Submit
 
-Stop = tuple[str, str]
-"""A stop reason, and its cause in words."""
 PRODUCER_WAITS = (15.0, 45.0)
 """Seconds before a producer's model is asked again, in a run that has worked so far."""
 
@@ -38,149 +36,152 @@ class Supervisor:
     def __init__(
         self,
         contract: Contract,
-        objective: str,
         journal: Journal,
+        strategy: Strategy,
         proposer: Proposer,
         measurer: Measurer,
         progress: Progress,
     ) -> None:
-        self.contract, self.objective, self.journal = contract, objective, journal
+        self.contract, self.journal, self.strategy = contract, journal, strategy
         self.proposer, self.measurer, self.progress = proposer, measurer, progress
         self.state, self.records = journal.state, journal.records
         self.guard = BudgetGuard(Budget.model_validate(self.state.budget), journal.spends["train"])
         self._waits: list[float] = []
 
-    def run(self) -> None:
-        if self.journal.interrupted == "stopped" and self.state.last["kind"] == "stopped":
+    def run(self, finish: int | None = None) -> None:
+        """`finish` is an attempt that was stopped early, to be measured to the end first."""
+        if isinstance(self.journal.interrupted, SearchStopped) and self.state.stopped and not finish:
             return
-        stop = None
-        while stop is None:
+        end = None
+        while end is None:
             if self.state.attempts and self.state.attempts[-1].open:
-                stop = self.settle(self.state.attempts[-1])
+                end = self.settle(self.state.attempts[-1])
+            elif finish:
+                self.resubmit(finish)
+                finish = None
             else:
-                stop = self.limit_reached() or self.propose()
-        reason, detail = stop
-        if (self.state.last["kind"], self.state.last.get("reason")) != ("stopped", reason):
-            self.journal.record("stopped", reason=reason, detail=detail)
+                match self.strategy.ask(self.limit_reached()):
+                    case Propose() as step:
+                        end = self.propose(step)
+                    case Submit(proposal, order):
+                        self.submit(self.deduplicate(proposal), order)
+                    case Finish() as end:
+                        pass
+        if not (isinstance(last := self.state.last, SearchStopped) and last.reason == end.reason):
+            self.journal.record(SearchStopped(reason=end.reason, detail=end.detail))
 
-    def limit_reached(self) -> Stop | None:
-        budget, attempts = self.guard.budget, self.state.attempts
+    def limit_reached(self) -> Finish | None:
+        budget = self.guard.budget
         if self.state.invalid_streak >= budget.consecutive_invalid:
-            return "consecutive_invalid", ""
-        if len(attempts) >= budget.attempts:
-            return "attempts", ""
-        head = self.measurer.side(self.contract, "baseline", self.state.head)
+            return Finish("consecutive_invalid")
+        if len(self.state.proposals) >= budget.attempts:
+            return Finish("attempts")
+        head = self.measurer.rows(self.contract, "baseline", self.state.head)
         needed = 2 * self.contract.pack.pairs - len(head.rows)
         if limit := self.guard.cannot_afford(needed):
-            return limit, f"What is left would not pay for the {needed} episodes of one more KEEP."
-        return None
+            return Finish(limit, f"What is left would not pay for the {needed} episodes of one more KEEP.")
+        return Finish("producer_exhausted") if self.proposer.exhausted(self.state.proposals) else None
 
-    def propose(self) -> Stop | None:
-        """Ask for one commit, preflight it, and put it on record with its schedule."""
-        number, head = len(self.state.attempts) + 1, self.state.head
-        self.progress.step(f"Attempt {number}: asking the producer")
-        request = {
-            "attempt": number,
-            "surface": list(self.contract.surface),
-            "objective": self.objective,
-            "feedback": json.loads(self.feedback_file(number - 1).read_bytes()) if number > 1 else None,
-        }
-        schedule = self.history.schedule(self.state.generation).model_dump_json()
-        durable.require_room(self.records.folder)
+    def propose(self, step: Propose) -> Finish | None:
+        """Ask for one commit, preflight it, and put it on record."""
+        self.progress.step(f"Attempt {len(self.state.proposals) + 1}: asking the producer")
+        require_room(self.records.folder)
         try:
-            proposal = self.proposer.propose(head, request)
+            proposal = self.proposer.propose(step.base, step.feedback, self.state.proposals)
         except CallError as error:
             self.guard.spend.bill("producer", error.usage)
-            self.journal.record("producer_billed", usage=error.usage.model_dump())
+            self.journal.record(ProducerBilled(usage=error.usage.model_dump()))
             return self.wait_out(error)
         self._waits = list(PRODUCER_WAITS)
-        if proposal is None:
-            return "producer_exhausted", ""
         if proposal.violations:
-            durable.require_room(self.records.folder)
-        else:
-            proposal = self.deduplicate(proposal)
-        self.guard.spend.bill("producer", proposal.usage)
+            require_room(self.records.folder)
+        self.guard.spend.bill("producer", Usage(**proposal.usage) if proposal.usage else None)
         self.guard.tick()
-        self.journal.record(
-            "proposed",
-            documents=[] if proposal.violations else [schedule],
-            attempt=number,
-            baseline=head,
-            generation=self.state.generation,
-            schedule=None if proposal.violations else text_hash(schedule),
-            **proposal.model_dump(mode="json"),
-        )
+        self.journal.record(proposal)
         return None
 
-    def wait_out(self, error: CallError) -> Stop | None:
+    def wait_out(self, error: CallError) -> Finish | None:
         """A rate limit's minute must not end an unattended run."""
         if (
             not self._waits
             or error.ending.blame is Blame.OPERATOR
             or (error.retry_after or 0) > self._waits[0]
         ):
-            return "outage", f"The producer's model failed: {error}"
+            return Finish("outage", f"The producer's model failed: {error}")
         self.progress.step(f"The producer's model failed ({error.ending}): waiting {self._waits[0]:g} s")
         time.sleep(self._waits.pop(0))
         return None
 
     def deduplicate(self, proposal: Proposal) -> Proposal:
         """A patch is judged once on a head. After an INVALID its first commit stands in, with its rows."""
-        earlier = self.state.tried.get(str(proposal.tree))
-        if earlier is None:
+        earlier = self.state.tried.get(proposal.tree)
+        if earlier is None or proposal.violations:
             return proposal
         if earlier.verdict == "INVALID":
-            return proposal.model_copy(update={"commit": earlier.proposed["commit"]})
-        detail = f"As in attempt {earlier.number}."
-        return proposal.model_copy(update={"violations": ("duplicate_candidate",), "detail": detail})
-
-    def settle(self, attempt: Attempt) -> Stop | None:
-        """Evaluate, decide and record. An outage or a limit leaves the attempt open for the next run."""
-        proposed, halt = attempt.proposed, None
-        if proposed["commit"]:
-            self.journal.pin(proposed["commit"])
-        if attempt.measured:
-            history = self.history  # Rebuilt, if it must be, before this verdict joins the ledger.
-            schedule = parse(Schedule, self.records.document(proposed["schedule"]))
-            halt = self.measurer.train(
-                self.contract, self.guard, schedule, attempt.number, proposed["commit"]
-            )
-            judgment = DecidedAttempt.of(self.records, self.contract, proposed, halt.reason if halt else None)
-            if judgment.stored_evidence and judgment.verdict.verdict != "INVALID":
-                history.observe(judgment.stored_evidence.evidence(), judgment.verdict)
-        else:
-            judgment = DecidedAttempt.unmeasured(self.contract, proposed["violations"])
-        stop = _stop_for(halt)
-        durable.write(self.feedback_file(attempt.number), json.dumps(feedback(judgment)))
-        kept = judgment.verdict.verdict == "KEEP"
-        self.journal.record(
-            "decided",
-            refs={search_ref(self.journal.campaign): proposed["commit"]} if kept else {},
-            attempt=attempt.number,
-            spent=self.guard.spend.episodes,
-            paused=stop is not None,
-            detail=halt.detail if halt else "",
-            **judgment.fields(self.records),
+            return replace(proposal, commit=earlier.proposed.commit)
+        return replace(
+            proposal, violations=["duplicate_candidate"], detail=f"As in attempt {earlier.number}."
         )
-        self.progress.decided(attempt_document(self.state, attempt))
-        return stop
 
-    @cached_property
-    def history(self) -> History:
-        """What earlier verdicts taught about the tasks, from the rows that they rest on and no others."""
-        history = History(self.contract)
-        for attempt in self.state.attempts:
-            if attempt.decided and attempt.measured and attempt.verdict != "INVALID":
-                evidence = StoredEvidence.of(self.records, self.contract, attempt).evidence()
-                history.observe(evidence, Verdict.model_validate(attempt.decided["verdict"]))
-        return history
+    def resubmit(self, number: int) -> None:
+        """On the head that it met, the candidate keeps its rows. On a later one, it is applied anew."""
+        attempts, head = self.state.attempts, self.state.head
+        stopped = {each.number: each.proposed for each in attempts if each.decided and each.decided.stop}
+        if number not in stopped:
+            raise UserError(
+                f"Attempt {number} was not stopped early, so there is nothing to finish. "
+                f"Those that were: {', '.join(map(str, stopped)) or 'none'}."
+            )
+        proposal = self.proposer.again(stopped[number], head)
+        earlier = self.state.tried.get(proposal.tree)
+        judged = earlier and earlier.verdict == "REJECT" and earlier.number not in stopped
+        if not (judged or any(each.proposed.finishes == number for each in self.state.kept)):
+            proposal = replace(proposal, commit=earlier.proposed.commit) if earlier else proposal
+            self.submit(proposal, range(self.contract.pack.pairs), number)
 
-    def feedback_file(self, attempt: int) -> Path:
-        return self.records.folder / "attempts" / f"{attempt:04}" / "feedback.json"
+    def submit(self, proposal: Proposal, order: Sequence[int], finishes: int | None = None) -> None:
+        schedule = None if proposal.violations else Schedule(order=tuple(order)).model_dump_json()
+        entry = Submitted(
+            attempt=len(self.state.attempts) + 1,
+            baseline=self.state.head,
+            generation=self.state.generation,
+            schedule=schedule and text_hash(schedule),
+            proposal=proposal.number or None,
+            finishes=finishes,
+            **{
+                name: getattr(proposal, name)
+                for name in ("commit", "tree", "violations", "detail", "summary")
+            },
+        )
+        self.journal.record(entry, [schedule] if schedule else [])
+
+    def settle(self, attempt: Attempt) -> Finish | None:
+        """Confirm and record. An outage or a limit leaves the attempt open for the next run."""
+        arms = attempt.proposed
+        if arms.commit:
+            self.journal.pin(arms.commit)
+        if attempt.measured:
+            watch = None if arms.finishes else self.strategy.watch
+            play = partial(self.measurer.train, self.guard, attempt.number, watch)
+            decided = confirm(self.contract, arms, self.records, play)
+        else:
+            decided = DecidedAttempt.refused(self.contract, arms.violations)
+        self.strategy.tell(decided)
+        end, kept = _ended_by(decided.halt), decided.verdict.verdict == "KEEP"
+        self.journal.record(
+            Decided(
+                refs={search_ref(self.journal.campaign): str(arms.commit)} if kept else {},
+                attempt=attempt.number,
+                spent=self.guard.spend.episodes,
+                paused=end is not None,
+                **decided.ruling(self.records),
+            )
+        )
+        self.progress.decided(attempt_document(self.state, attempt, self.contract.rule.alpha))
+        return end
 
 
-def _stop_for(halt: Halt | None) -> Stop | None:
+def _ended_by(halt: Halt | None) -> Finish | None:
     if halt is None or halt.reason == "infrastructure_fault":
         return None
-    return ("outage", f"The {halt.detail}") if halt.reason == "outage" else (halt.detail, "")
+    return Finish("outage", f"The {halt.detail}") if halt.reason == "outage" else Finish(halt.detail)

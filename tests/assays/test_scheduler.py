@@ -12,29 +12,40 @@ from assays.protocol import Case, Played
 from assays.scheduler import ArmRows, Scheduler
 from contracts.contract import Budget, Contract, Pack, Task
 from contracts.endings import Ending
-from contracts.evidence import Arm, Evidence, Outcome
+from contracts.evidence import Arm, Evidence, Halt, Outcome, Schedule
 from contracts.promotion import decide
 from contracts.rule import Rule
 from contracts.spend import Spend
 from contracts.usage import Usage
-from crucible.search.single.history import History
+
+
+class GiveUpWhenBehind:
+    looks = range(4, 40, 4)
+
+    def __init__(self):
+        self.gains = []
+
+    def add(self, baseline, candidate):
+        self.gains.append(candidate.reward - baseline.reward)
+        return "not_shown" if len(self.gains) in self.looks and sum(self.gains) < -1 else None
 
 
 def measure(outcome, *, jobs=1, tasks=20, budget=None, retries=1):
     cases = [Case(f"t{n}", f"t{n}", f"t{n}", {}) for n in range(tasks)]
     pack = Pack(tasks=tuple(Task(id=c.id, family=c.id, content=c.id) for c in cases), trials=2)
     contract = Contract(campaign="c", start="head", pack=pack, rule=Rule(retries=retries))
-    schedule, kept = History(contract).schedule(0), []
+    schedule, kept = Schedule(order=range(pack.pairs)), []
     sides = ArmRows("baseline", "head"), ArmRows("candidate", "new")
     guard = BudgetGuard(budget or Budget(), Spend())
     scheduler = Scheduler(
         contract, cases, lambda e: Played(outcome(e)), lambda _, row, __: kept.append(row), guard, jobs
     )
-    halt = scheduler.measure(schedule, *sides)
+    ended = scheduler.measure(schedule, *sides, GiveUpWhenBehind())
+    stop, halt = (None, ended) if isinstance(ended, Halt) else (ended, None)
     scheduler.close()
     baseline, candidate = (Arm(commit=side.commit, rows=tuple(side.rows.values())) for side in sides)
     evidence = Evidence(
-        schedule=schedule, baseline=baseline, candidate=candidate, halted=halt and halt.reason
+        schedule=schedule, baseline=baseline, candidate=candidate, stop=stop, halted=halt and halt.reason
     )
     return decide(contract, evidence), halt, kept
 

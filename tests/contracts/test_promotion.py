@@ -7,11 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from contracts.evidence import Schedule, Verdict
 from contracts.promotion import Watch, can_keep, decide
 from contracts.reasons import explain
 from contracts.rule import Rule
-from contracts.schedule import Schedule
-from contracts.verdict import Verdict
 from crucible.search.single.history import History
 from tests.support.evidence import contract_of, evidence_of
 

@@ -1,9 +1,8 @@
 """Contracts and evidence from plain lists of rewards."""
 
 from contracts.contract import Contract, Pack, Task
-from contracts.evidence import Arm, Evidence, Row
+from contracts.evidence import Arm, Evidence, Row, Schedule
 from contracts.rule import Rule
-from contracts.schedule import Schedule
 
 
 def contract_of(families, trials=1, **rule):
@@ -26,11 +25,12 @@ def arm_of(contract, commit, results, generation=0):
     return Arm(commit=commit, rows=rows)
 
 
-def evidence_of(contract, baseline, candidate, schedule=None, generation=0, halted=None):
+def evidence_of(contract, baseline, candidate, schedule=None, generation=0, halted=None, stop=None):
     return Evidence(
         generation=generation,
         schedule=schedule or Schedule(order=range(contract.pack.pairs)),
         baseline=arm_of(contract, "head", baseline, generation),
         candidate=arm_of(contract, "candidate", candidate, generation),
         halted=halted,
+        stop=stop,
     )

@@ -18,12 +18,12 @@ FILES = {
 mechanism = cache(pick)
 
 
-class EpisodeRunner:
+class Project:
     def __init__(self, folder):
         self.folder = folder
         self.root = make_repo(folder / "repo", FILES)
         self.repository = Repository(self.root)
-        self.workshops = []
+        self.proposers = []
 
     @property
     def head(self):
@@ -40,19 +40,20 @@ class EpisodeRunner:
             self.repository,
             ProducerConfig(**config),
             contract,
+            objective="Be better.",
             folder=self.root / folder,
             scratch=self.repository.git_dir / "crucible" / "scratch",
             hidden=(self.repository.git_dir, self.root, *hide),
             sandbox=sandbox or mechanism(),
         )
-        self.workshops.append(proposer)
+        self.proposers.append(proposer)
         return proposer
 
     def run(self, script, **options):
         """The proposal of one attempt by this script."""
         proposer = self.open(command=["bash", "-ec", script], **options)
         proposer.check()
-        return proposer.propose(self.head, {"attempt": 1})
+        return proposer.propose(self.head, None, [])
 
     def changed(self, proposal):
         return self.repository.changed_paths(self.head, proposal.commit)
@@ -61,6 +62,6 @@ class EpisodeRunner:
         return git(self.root, "show", f"{proposal.commit}:{path}")
 
     def close(self):
-        for proposer in self.workshops:
+        for proposer in self.proposers:
             proposer.close()
         self.repository.close()

@@ -1,8 +1,8 @@
 """Ask the producer for a candidate, store it as a child of the head, and preflight it."""
 
 import os
-from collections.abc import Iterable
-from functools import cached_property
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,33 +13,20 @@ from artifacts.console import printable
 from artifacts.location import working_trees
 from artifacts.objects import Entry
 from artifacts.repository import Repository
-from contracts.base import Frozen
+from attestation.ledger import Proposal, Submitted
 from contracts.contract import Contract
 from contracts.endings import Blame
 from contracts.errors import UserError
-from contracts.usage import FREE, Usage
+from contracts.usage import FREE
 from crucible.campaign.hidden import tracked_secrets
 from crucible.campaign.producer_config import ProducerConfig
 from crucible.search.preflight import Violation, check_surface, preflight
 from crucible.search.producers.changes import Changes, Refused
 from crucible.search.producers.checkout import ProducerCheckout
 from crucible.search.producers.command import command_line, run_command
-from crucible.search.producers.replay import replay, replayed
+from crucible.search.producers.replay import Replayed, replay, replay_list
 
 LINE_CHARS = 200
-
-
-class Proposal(Frozen):
-    commit: str | None
-    """A durable child of the head, also for a candidate with violations wherever one can safely be made."""
-    tree: str | None
-    violations: tuple[str, ...] = ()
-    """Keys of `contracts.reasons.REASONS`. With any, the candidate must not be measured."""
-    detail: str = ""
-    """For the operator: the paths at fault, and the end of the producer's output."""
-    summary: str = ""
-    usage: Usage | None = None
-    """None where it is unknown, as it is for a command."""
 
 
 class Proposer:
@@ -49,6 +36,7 @@ class Proposer:
         config: ProducerConfig,
         contract: Contract,
         *,
+        objective: str,
         folder: Path,
         scratch: Path,
         hidden: tuple[Path, ...],
@@ -56,7 +44,7 @@ class Proposer:
     ) -> None:
         assert contract.start, "a campaign has a first head"
         self._repository, self._config, self._contract = repository, config, contract
-        self._start, self._sandbox = contract.start, sandbox
+        self._start, self._sandbox, self._objective = contract.start, sandbox, objective
         self._folder, self._scratch = folder.resolve(), scratch.resolve()
         self._hidden = (*hidden, *self._paths(config.hidden))
 
@@ -75,16 +63,48 @@ class Proposer:
             self._command_line(config.command)
         if config.model:
             config.model.check()
-        for revision in config.replay or ():
-            replayed(self._repository, revision)
+        self._untried(())
 
-    def propose(self, head: str, request: dict[str, Any]) -> Proposal | None:
-        """The next candidate, or None once a replay list is used up."""
-        config, changes, commit = self._config, Changes(), None
-        if config.replay and request["attempt"] > len(config.replay):
-            return None
+    def exhausted(self, earlier: Sequence[Proposal]) -> bool:
+        """Only a replay list can be used up."""
+        return bool(self._config.replay) and not self._untried(earlier)
+
+    def propose(self, base: str, feedback: dict[str, Any] | None, earlier: Sequence[Proposal]) -> Proposal:
+        number = len(earlier) + 1
+        if self._config.replay:
+            source = self._untried(earlier)[0]
+            return self._proposal(
+                number, base, partial(replay, self._repository, source, base), source.commit
+            )
+        request = {
+            "attempt": number,
+            "surface": list(self._contract.surface),
+            "objective": self._objective,
+            "feedback": feedback,
+        }
+        return self._proposal(number, base, partial(self._produce, base, request))
+
+    def again(self, attempt: Submitted, head: str) -> Proposal:
+        """An earlier candidate's change, on this head. The producer is not asked."""
+        source = Replayed(attempt.baseline, str(attempt.commit))
+        return self._proposal(0, head, partial(replay, self._repository, source, head))
+
+    def _untried(self, earlier: Sequence[Proposal]) -> list[Replayed]:
+        # Format 1 does not say what was replayed: its attempt n cost nothing, and took the list's commit n.
+        listed, done = self._replays, {proposal.replayed for proposal in earlier}
+        done |= {
+            source.commit
+            for source, proposal in zip(listed, earlier, strict=False)
+            if not proposal.replayed and proposal.usage == FREE.model_dump()
+        }
+        return [source for source in listed if source.commit not in done]
+
+    def _proposal(
+        self, number: int, head: str, produce: Callable[[Changes], None], replayed: str | None = None
+    ) -> Proposal:
+        changes, commit = Changes(), None
         try:
-            self._produce(head, request, changes)
+            produce(changes)
             commit = self._store(head, changes)
         except Refused as refusal:
             changes.violations.append(refusal.violation)
@@ -93,12 +113,15 @@ class Proposer:
         elif not changes.violations:
             changes.violations.append(Violation("no_change"))
         return Proposal(
+            number=number,
+            base=head,
+            replayed=replayed,
             commit=commit,
             tree=commit and self._repository.tree(commit),
             violations=tuple(dict.fromkeys(code for code, _ in changes.violations)),
             detail=_detail(changes),
             summary=_summary(changes),
-            usage=changes.usage,
+            usage=changes.usage.model_dump() if changes.usage else None,
         )
 
     def close(self) -> None:
@@ -107,10 +130,6 @@ class Proposer:
 
     def _produce(self, head: str, request: dict[str, Any], changes: Changes) -> None:
         config = self._config
-        if config.replay:
-            changes.usage = FREE
-            replay(self._repository, config.replay[request["attempt"] - 1], head, changes)
-            return
         self._checkout.lay(head)
         if config.model:
             self._ask(config.model, request, changes)
@@ -144,6 +163,10 @@ class Proposer:
 
     def _paths(self, names: Iterable[str]) -> tuple[Path, ...]:
         return tuple(self._folder / os.path.expanduser(name) for name in names)  # noqa: PTH111 (never raises)
+
+    @cached_property
+    def _replays(self) -> list[Replayed]:
+        return replay_list(self._repository, self._config.replay or (), self._start)
 
     @cached_property
     def _entries(self) -> dict[str, Entry]:

@@ -5,13 +5,15 @@ but none is kept that the test would not keep.
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from contracts.contract import Contract
-from contracts.schedule import Schedule
+from contracts.evidence import Row
 from contracts.statistics import Families, Floats, critical_z, fewest_families, sign_flip
 from crucible.search.single.difficulty import estimate
+from crucible.search.single.history import Outlook
 from crucible.search.single.odds import Progress, promise
 
 PLAIN_HARM = 0.3999
@@ -28,10 +30,31 @@ def _least_promise(done: int, pairs: int) -> float:
     return 0.5 * share * math.sqrt((1 - share) * math.sqrt(min(pairs / 148, 1)))
 
 
+class EarlyStop:
+    """Feed it pairs in the schedule's order, until it gives a reason to reject."""
+
+    def __init__(self, contract: Contract, outlook: Outlook) -> None:
+        self.looks: Sequence[int] = outlook.looks
+        self._absolute = contract.rule.absolute_checks
+        self._futility = Futility(contract, outlook)
+        self._rewards: tuple[list[float | None], list[float | None]] = [], []
+        self._broken: str | None = None
+
+    def add(self, baseline: Row, candidate: Row) -> str | None:
+        self._rewards[0].append(baseline.reward)
+        self._rewards[1].append(candidate.reward)
+        for name in self._absolute:
+            if not candidate.checks.get(name):
+                self._broken = f"check_failed:{name}"
+        if len(self._rewards[0]) not in self.looks:
+            return None
+        return self._broken or self._futility.reason_to_stop(*np.array(self._rewards))
+
+
 class Futility:
     """Arrays run over the pairs in the schedule's order. NaN is a reward that is not yet measured."""
 
-    def __init__(self, contract: Contract, schedule: Schedule) -> None:
+    def __init__(self, contract: Contract, schedule: Outlook) -> None:
         pack, families = contract.pack, Families(contract.pack)
         self._rule, self._order = contract.rule, np.array(schedule.order)
         self._families = families

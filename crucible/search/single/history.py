@@ -3,13 +3,13 @@
 The state is a few numbers for each pair of the pack, however long the campaign has run.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from contracts.contract import Contract
-from contracts.evidence import Arm, Evidence
-from contracts.schedule import Schedule
+from contracts.evidence import Arm, Evidence, Verdict
 from contracts.statistics import Floats, Integers
-from contracts.verdict import Verdict
 from crucible.search.single.difficulty import Difficulty, estimate, pool
 
 BORROWED_EPISODES = 12
@@ -20,6 +20,20 @@ UNPAID = 0.7
 """The worth of a pair for which the head's episode must be bought too."""
 FAILING_SHARE, PASSING_SHARE = 0.05, 0.06
 """The least shares of the order for tasks that the head fails, to find fixes, and passes, to find harm."""
+
+
+class Outlook(NamedTuple):
+    """What is expected of an attempt before its first episode."""
+
+    order: tuple[int, ...]
+    looks: tuple[int, ...] = ()
+    """Ascending counts of finished pairs at which the candidate may be given up."""
+    head: tuple[float | None, ...] = ()
+    """By pair, the head's reward where it is already measured. Empty when none is."""
+    borrowed: tuple[tuple[float, float], ...] = ()
+    """By task, what other commits' rows say of the head: a mean reward, and how many episodes it is worth."""
+    coupling: float = 0.0
+    """How far the seed settled the outcomes of earlier attempts: 1 if they all repeated the head's."""
 
 
 class History:
@@ -54,18 +68,20 @@ class History:
         rates = np.minimum(totals / np.maximum(episodes, 1), 1)
         self._borrowed = np.column_stack([rates, np.minimum(episodes, BORROWED_EPISODES)]).round(4)
 
-    def schedule(self, generation: int) -> Schedule:
+    def outlook(self, generation: int) -> Outlook:
         head = self._known(generation)
         coupling = round(max(0.0, 1 - float(self._changes / self._changes_by_chance)), 4)
         order = tuple(self._order(head, estimate(head, self._borrowed), coupling).tolist())
         if not self._contract.rule.stops_early:
-            return Schedule(order=order)
+            return Outlook(order=order)
         rewards = [reward if reward == reward else None for reward in head.ravel().tolist()]
-        return Schedule(
+        return Outlook(
             order=order,
             looks=_looks(len(order)),
             head=() if np.isnan(head).all() else tuple(rewards),
-            borrowed=tuple(self._borrowed.tolist()) if self._attempts else (),
+            borrowed=tuple((rate, count) for rate, count in self._borrowed.tolist())
+            if self._attempts
+            else (),
             coupling=coupling,
         )
 

@@ -2,10 +2,10 @@ from contextlib import closing
 
 import pytest
 
-from tests.support.proposers import EpisodeRunner
+from tests.support.proposers import Project
 
 
 @pytest.fixture
 def bench(tmp_path):
-    with closing(EpisodeRunner(tmp_path)) as bench:
+    with closing(Project(tmp_path)) as bench:
         yield bench

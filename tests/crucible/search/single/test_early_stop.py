@@ -16,9 +16,9 @@ from benchmarks.gate.worlds import (
     shifted,
     unchanged,
 )
+from contracts.evidence import Schedule
 from contracts.promotion import decide
 from contracts.rule import Rule
-from contracts.schedule import Schedule
 from tests.support.evidence import contract_of, evidence_of
 
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from contracts.evidence import Schedule
 from contracts.promotion import decide
-from contracts.schedule import Schedule
 from crucible.search.single.difficulty import estimate
 from crucible.search.single.history import History
 from tests.support.evidence import contract_of, evidence_of

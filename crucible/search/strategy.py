@@ -1,0 +1,46 @@
+"""What the supervisor asks of a search strategy.
+
+A strategy decides what to try, in which order, when to give up and what the producer is told. It has no
+authority: whatever it submits goes to the same confirmation. It keeps nothing that it cannot rebuild from
+the records, so it may change in any release.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Protocol
+
+from assays.scheduler import Watch
+from attestation.confirmation import DecidedAttempt
+from attestation.ledger import Proposal
+from contracts.evidence import Schedule
+
+
+class Propose(NamedTuple):
+    """Ask the producer to edit this commit."""
+
+    base: str
+    feedback: dict[str, Any] | None
+
+
+class Submit(NamedTuple):
+    """Put a child of the head to confirmation, with its pairs in this order."""
+
+    proposal: Proposal
+    order: Sequence[int]
+
+
+class Finish(NamedTuple):
+    """End the search."""
+
+    reason: str
+    detail: str = ""
+
+
+class Strategy(Protocol):
+    def ask(self, limit: Finish | None) -> Propose | Submit | Finish:
+        """The next step. `limit` says why the producer cannot be asked again, if it cannot."""
+
+    def watch(self, schedule: Schedule) -> Watch | None:
+        """When to give up on the candidate that is about to be measured."""
+
+    def tell(self, decided: DecidedAttempt) -> None:
+        """An attempt has its verdict, which is about to go on record."""
