@@ -36,7 +36,7 @@ class Campaign:
     def search(
         self, jobs: int | None = None, progress: Progress | None = None, finish: int | None = None
     ) -> dict[str, Any]:
-        """Run the campaign, or carry it on. `finish` first measures an attempt that was stopped early."""
+        """Run the campaign, or carry it on. With `finish`, only measure that stopped attempt to the end."""
         from crucible.search.run import search
 
         return search(self.home, jobs, progress or Progress(), finish)

@@ -18,6 +18,8 @@ from crucible.search.producers.proposer import Proposer
 from crucible.search.single.strategy import Single
 from crucible.search.supervisor import Supervisor
 
+_SEALED = "This campaign's sealed tasks are spent, so they cannot confirm anything that is kept from now on."
+
 
 def search(home: Home, jobs: int | None, progress: Progress, finish: int | None = None) -> dict[str, Any]:
     with writing(home) as (setup, journal):
@@ -34,7 +36,13 @@ def search(home: Home, jobs: int | None, progress: Progress, finish: int | None 
                     "This release scores or groups these tasks anew, so the head is measured again."
                 )
             measurer = Measurer(setup.runner, setup.packs, journal, jobs or setup.config.jobs, progress)
-            Supervisor(contract, journal, Single(contract, journal), proposer, measurer, progress).run(finish)
+            supervisor = Supervisor(
+                contract, journal, Single(contract, journal), proposer, measurer, progress
+            )
+            if finish:
+                supervisor.finish(finish)
+            else:
+                supervisor.run()
         return status.document(home, journal.records, journal.state, journal.spends)
 
 
@@ -53,7 +61,7 @@ def checked(setup: Setup, journal: Journal | None) -> tuple[Contract, Proposer, 
     )
     proposer.check()
     setup.runner.check(journal.state.head if journal and journal.state.generation else str(contract.start))
-    return contract, proposer, [] if journal and journal.state.seal else list(_notes(setup, contract))
+    return contract, proposer, [_SEALED] if journal and journal.state.seal else list(_notes(setup, contract))
 
 
 def _notes(setup: Setup, contract: Contract) -> Iterator[str]:

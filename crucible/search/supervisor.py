@@ -16,7 +16,7 @@ from assays.budget import BudgetGuard
 from attestation.confirmation import DecidedAttempt, confirm
 from attestation.journal import Journal
 from attestation.ledger import Decided, ProducerBilled, Proposal, SearchStopped, Submitted
-from attestation.state import Attempt, search_ref
+from attestation.state import search_ref
 from contracts.contract import Budget, Contract
 from contracts.endings import Blame
 from contracts.errors import UserError
@@ -48,25 +48,30 @@ class Supervisor:
         self.guard = BudgetGuard(Budget.model_validate(self.state.budget), journal.spends["train"])
         self._waits: list[float] = []
 
-    def run(self, finish: int | None = None) -> None:
-        """`finish` is an attempt that was stopped early, to be measured to the end first."""
-        if isinstance(self.journal.interrupted, SearchStopped) and self.state.stopped and not finish:
+    def run(self) -> None:
+        if isinstance(self.journal.interrupted, SearchStopped) and self.state.stopped:
             return
-        end = None
-        while end is None:
-            if self.state.attempts and self.state.attempts[-1].open:
-                end = self.settle(self.state.attempts[-1])
-            elif finish:
-                self.resubmit(finish)
-                finish = None
-            else:
-                match self.strategy.ask(self.limit_reached()):
-                    case Propose() as step:
-                        end = self.propose(step)
-                    case Submit(proposal, order):
-                        self.submit(self.deduplicate(proposal), order)
-                    case Finish() as end:
-                        pass
+        while not (end := self.settle()):
+            match self.strategy.ask(self.limit_reached()):
+                case Propose() as step:
+                    end = self.propose(step)
+                case Submit(proposal, order):
+                    self.submit(self.deduplicate(proposal), order)
+                case Finish() as end:
+                    pass
+            if end:
+                break
+        self.stop(end)
+
+    def finish(self, number: int) -> None:
+        """Measure an attempt that was stopped early to the end, and ask for nothing new."""
+        if not (end := self.settle()):
+            self.resubmit(number)
+            end = self.settle() or self.limit_reached()
+        if end:
+            self.stop(end)
+
+    def stop(self, end: Finish) -> None:
         if not (isinstance(last := self.state.last, SearchStopped) and last.reason == end.reason):
             self.journal.record(SearchStopped(reason=end.reason, detail=end.detail))
 
@@ -84,7 +89,7 @@ class Supervisor:
 
     def propose(self, step: Propose) -> Finish | None:
         """Ask for one commit, preflight it, and put it on record."""
-        self.progress.step(f"Attempt {len(self.state.proposals) + 1}: asking the producer")
+        self.progress.step(f"Proposal {len(self.state.proposals) + 1}: asking the producer")
         require_room(self.records.folder)
         try:
             proposal = self.proposer.propose(step.base, step.feedback, self.state.proposals)
@@ -135,9 +140,15 @@ class Supervisor:
         proposal = self.proposer.again(stopped[number], head)
         earlier = self.state.tried.get(proposal.tree)
         judged = earlier and earlier.verdict == "REJECT" and earlier.number not in stopped
-        if not (judged or any(each.proposed.finishes == number for each in self.state.kept)):
-            proposal = replace(proposal, commit=earlier.proposed.commit) if earlier else proposal
-            self.submit(proposal, range(self.contract.pack.pairs), number)
+        if judged or any(each.proposed.finishes == number for each in self.state.kept):
+            self.progress.note(f"Attempt {number} has been measured to the end already.")
+            return
+        proposal = replace(proposal, summary=stopped[number].summary)
+        self.submit(
+            replace(proposal, commit=earlier.proposed.commit) if earlier else proposal,
+            range(self.contract.pack.pairs),
+            number,
+        )
 
     def submit(self, proposal: Proposal, order: Sequence[int], finishes: int | None = None) -> None:
         schedule = None if proposal.violations else Schedule(order=tuple(order)).model_dump_json()
@@ -155,8 +166,10 @@ class Supervisor:
         )
         self.journal.record(entry, [schedule] if schedule else [])
 
-    def settle(self, attempt: Attempt) -> Finish | None:
-        """Confirm and record. An outage or a limit leaves the attempt open for the next run."""
+    def settle(self) -> Finish | None:
+        """Confirm the open attempt, if there is one. An outage or a limit leaves it open for the next run."""
+        if not (self.state.attempts and (attempt := self.state.attempts[-1]).open):
+            return None
         arms = attempt.proposed
         if arms.commit:
             self.journal.pin(arms.commit)

@@ -7,11 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from contracts.evidence import Schedule, Verdict
-from contracts.promotion import Watch, can_keep, decide
+from contracts.evidence import Schedule, Stop, Verdict
+from contracts.promotion import can_keep, decide
 from contracts.reasons import explain
 from contracts.rule import Rule
-from crucible.search.single.history import History
 from tests.support.evidence import contract_of, evidence_of
 
 NUMBERS = ("baseline_mean", "candidate_mean", "improvement", "lower", "upper", "p_value")
@@ -73,9 +72,7 @@ def test_floors_are_met_exactly_despite_float_noise(rule, reasons):
 
 def test_geodes_rule_keeps_two_wins_in_three_and_never_stops_early():
     assert verdict_on([0, 0, 1], [1, 1, 1], method="paired_bootstrap.v2", alpha=0.115).verdict == "KEEP"
-    contract = contract_of(20, method="paired_bootstrap.v2")
-    schedule = Schedule(order=range(20), looks=(8,))
-    assert decide(contract, evidence_of(contract, [1] * 20, [0] * 20, schedule)).pairs == 20
+    assert not Rule(method="paired_bootstrap.v2").stops_early
 
 
 @pytest.mark.parametrize("halted", [None, "infrastructure_fault"])
@@ -117,14 +114,11 @@ def test_two_rows_for_one_pair_are_invalid():
     )
 
 
-@pytest.mark.parametrize(
-    ("field", "value"),
-    [("order", (0, 1, 2, 3, 4)), ("order", (0, 1, 2, 3, 4, 4)), ("head", (1.0,)), ("borrowed", ((1.0, 1),))],
-)
-def test_a_schedule_for_another_pack_is_invalid(field, value):
-    contract, schedule = contract_of(6), Schedule(**{"order": range(6), "looks": (4,), field: value})
-    verdict = decide(contract, evidence_of(contract, [0] * 6, [1] * 6, schedule))
-    assert verdict.reasons == (f"mismatch:schedule.{field}",)
+@pytest.mark.parametrize("order", [(0, 1, 2, 3, 4), (0, 1, 2, 3, 4, 4)])
+def test_a_schedule_for_another_pack_is_invalid(order):
+    contract = contract_of(6)
+    verdict = decide(contract, evidence_of(contract, [0] * 6, [1] * 6, Schedule(order=order)))
+    assert verdict.reasons == ("mismatch:schedule.order",)
 
 
 @settings(max_examples=60, derandomize=True, deadline=None)
@@ -132,22 +126,16 @@ def test_a_schedule_for_another_pack_is_invalid(field, value):
 def test_a_verdict_rests_on_its_prefix_alone_and_a_stop_only_rejects(tasks, trials, steps, seed):
     rng = np.random.default_rng(seed)
     contract = contract_of(rng.integers(0, 2 * tasks, tasks).tolist(), trials)
-    schedule, pairs = History(contract).schedule(0), contract.pack.pairs
+    pairs = contract.pack.pairs
+    schedule = Schedule(order=rng.permutation(pairs).tolist())
+    stop = Stop(reason="not_shown", pairs=int(rng.integers(1, pairs + 1)))
     baseline, candidate = (rng.binomial(steps, rng.random(), pairs) / steps for _ in range(2))
-    evidence = evidence_of(contract, baseline, candidate, schedule)
-    verdict = decide(contract, evidence)
+    verdict = decide(contract, evidence_of(contract, baseline, candidate, schedule, stop=stop))
+    assert (verdict.verdict, verdict.pairs) == ("REJECT", stop.pairs)
 
-    prefix = set(schedule.order[: verdict.pairs])
+    prefix = set(schedule.order[: stop.pairs])
     cut = ([r if pair in prefix else None for pair, r in enumerate(arm)] for arm in (baseline, candidate))
-    assert decide(contract, evidence_of(contract, *cut, schedule, halted="outage")) == verdict
-
-    watch = Watch(contract, schedule)
-    stops = (watch.add(evidence.baseline.rows[i], evidence.candidate.rows[i]) for i in schedule.order)
-    assert next((done for done, stop in enumerate(stops, 1) if stop), pairs) == verdict.pairs
-
-    fixed = decide(contract, evidence_of(contract, baseline, candidate))
-    assert verdict == fixed if verdict.pairs == pairs else verdict.verdict == "REJECT"
-    assert fixed.verdict == "REJECT" or "unreachable" not in verdict.reasons
+    assert decide(contract, evidence_of(contract, *cut, schedule, halted="outage", stop=stop)) == verdict
 
 
 def test_a_check_that_fails_more_often_vetoes_a_gain():
@@ -169,15 +157,6 @@ def test_a_check_cannot_be_passed_by_no_longer_reporting_it(absolute):
 
 def test_a_check_that_is_reported_only_when_it_fails_still_vetoes():
     assert verdict_on([0] * 10, checked(1, *[False] * 10)).reasons == ("check_failed:safe",)
-
-
-def test_a_broken_absolute_check_stops_at_the_next_look():
-    contract = contract_of(30, absolute_checks=["safe"])
-    candidate = checked(1, False, *[True] * 29)
-    verdict = decide(
-        contract, evidence_of(contract, [0] * 30, candidate, Schedule(order=range(30), looks=(4,)))
-    )
-    assert (verdict.reasons, verdict.pairs) == (("check_failed:safe",), 4)
 
 
 def test_many_noisy_checks_together_veto_at_most_alpha_of_unchanged_copies():

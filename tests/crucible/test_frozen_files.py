@@ -29,7 +29,7 @@ def test_a_candidate_that_changes_a_frozen_file_is_vetoed_and_the_next_starts_cl
     status = world.campaign.search()
     assert verdicts(status) == ["REJECT", "KEEP"]
     assert status["attempts"][0]["reasons"] == ["check_failed:frozen_files"]
-    assert world.requests()[1]["feedback"]["failed_task_ids"] == []
+    assert world.requests()[1]["feedback"]["task_ids_by_code"].keys() == {"low_reward"}
 
 
 def test_a_change_made_only_on_sealed_tasks_fails_the_seal(tmp_path):

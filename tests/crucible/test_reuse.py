@@ -1,11 +1,11 @@
-"""Rows are never reused across splits, trials, models or harness versions, even when ids are equal."""
+"""Rows are never reused across splits, trials, models or assay versions, even when ids are equal."""
 
 import json
 
 import pytest
 
 import crucible
-from assays import harness
+from assays.command.config import CommandConfig
 from tests.support.campaigns import MARKER, World
 from tests.support.repos import commit
 
@@ -42,14 +42,22 @@ def test_no_row_stands_for_another_model(tmp_path):
     assert_played_afresh(world.configure(assay={"command": [*command, "--model=large"]}), "model=large")
 
 
-def test_no_row_stands_for_other_harness_code_of_the_same_release(tmp_path, monkeypatch):
-    world = World.make(tmp_path, [GOOD], train=5)
+def test_after_a_new_assay_version_the_head_is_measured_again_and_all_still_verifies(tmp_path, monkeypatch):
+    plan = [{"rate": 0.0, "note": 1}, GOOD, {"rate": 1.0, "note": 1}, {"rate": 1.0, "note": 2}]
+    world = World.make(tmp_path, plan, train=5, rule={"early_stop": False}, budget={"attempts": 3})
+    before = world.campaign.search()
+    monkeypatch.setattr(CommandConfig, "version", CommandConfig.version + 1)
+    after = world.configure(budget={"attempts": 4}).campaign.search()
+    assert after["attempts"][:3] == before["attempts"] and after["attempts"][3]["episodes"] == 10
+    assert after["head"] == before["head"] and after["contract"] != before["contract"]
+    assert world.campaign.seal()["seal"]["decision"] == "ELIGIBLE"
+    assert crucible.verify(world.repo) == {"ok": True, "verdicts": 5, "problems": []}
+
+
+def test_a_bundle_holds_the_keeps_of_both_assay_versions(tmp_path, monkeypatch):
+    world = World.make(tmp_path, [{"rate": 0.5}, GOOD], train=30, budget={"attempts": 1})
     world.campaign.search()
-    source = tmp_path / "install" / "assays" / "command" / "assay.py"
-    for file in source, tmp_path / "install" / "contracts" / "endings.py":
-        file.parent.mkdir(parents=True)
-        file.write_text("# patched")
-    monkeypatch.setattr(harness, "__file__", str(source.parents[1] / "harness.py"))
-    monkeypatch.setattr(harness, "code_digest", harness.code_digest.__wrapped__)
-    assert_played_afresh(world, "harness: was")
-    assert crucible.verify(world.repo)["ok"]
+    monkeypatch.setattr(CommandConfig, "version", CommandConfig.version + 1)
+    world.configure(budget={"attempts": 2}).campaign.search()
+    world.campaign.bundle(tmp_path / "bundle")
+    assert crucible.verify(tmp_path / "bundle") == {"ok": True, "verdicts": 2, "problems": []}

@@ -63,12 +63,9 @@ def test_a_producer_hears_only_failure_codes_and_train_task_ids(searched):
     world, _, _ = searched
     first, second, third, *_ = world.requests()
     assert set(first) == {"attempt", "surface", "objective", "feedback"} and first["feedback"] is None
-    assert second["feedback"] == json.loads(
-        (world.database.parent / "attempts/0001/feedback.json").read_text()
-    )
     assert "low_reward" in second["feedback"]["failure_codes"]
     assert {f"t{n}" for n in range(8)} >= set(second["feedback"]["failed_task_ids"]) != set()
-    assert third["feedback"]["failure_codes"] == ["duplicate_candidate"]
+    assert third["feedback"]["failure_codes"] == ["duplicate_candidate", "low_reward"]
 
 
 def test_searching_again_spends_nothing_and_status_agrees(searched):

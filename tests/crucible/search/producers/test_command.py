@@ -43,12 +43,14 @@ def test_the_same_change_gives_the_same_commit(bench):
 
 
 def test_the_request_arrives_and_need_not_be_read(bench):
-    request = {"attempt": 3, "objective": "é"}
-    assert (
-        json.loads(bench.text(bench.open(command=["tee", "policy.md"]).propose(bench.head, request)))
-        == request
-    )
-    unread = bench.open(command=["sh", "-c", EDIT]).propose(bench.head, {"objective": "x" * 2**20})
+    echoed = bench.open(command=["tee", "policy.md"]).propose(bench.head, {"codes": "é"}, [None, None])
+    assert json.loads(bench.text(echoed)) == {
+        "attempt": 3,
+        "surface": ["policy.md", "docs"],
+        "objective": "Be better.",
+        "feedback": {"codes": "é"},
+    }
+    unread = bench.open(command=["sh", "-c", EDIT]).propose(bench.head, {"codes": "x" * 2**20}, [])
     assert unread.violations == ()
 
 
@@ -64,15 +66,15 @@ def test_nothing_of_one_attempt_is_left_for_the_next(bench):
         touch a.log ~/note $TMPDIR/note .git/hooks/pre-push; git config a.b c; echo x >> evaluate.py
         {EDIT}; git commit -qam Edit; chmod 000 docs"""
     proposer = bench.open(command=["sh", "-c", script])
-    first, second = (proposer.propose(bench.head, {"attempt": n}) for n in (1, 2))
-    assert first == second
+    first, second = (proposer.propose(bench.head, None, [None] * n) for n in (0, 1))
+    assert (first.commit, first.detail) == (second.commit, second.detail)
     assert first.violations == ("outside_surface",)
 
 
 def test_the_next_attempt_starts_from_the_new_head(bench):
     proposer = bench.open(command=["sh", "-ec", f'test -z "$(git status -s)"; {EDIT}; git commit -qam More'])
-    first = proposer.propose(bench.head, {"attempt": 1})
-    second = proposer.propose(first.commit, {"attempt": 2})
+    first = proposer.propose(bench.head, None, [])
+    second = proposer.propose(first.commit, None, [])
     assert bench.repository.parents(second.commit) == [first.commit]
     assert bench.text(second).count("Be brief.") == 2
 
@@ -109,7 +111,9 @@ def test_a_producer_that_hangs_is_stopped(bench):
 
 def test_files_are_found_from_the_campaigns_folder(bench):
     commit(bench.root, {"sub/propose.sh": EDIT})
-    assert bench.open(command=["sh", "propose.sh"], folder="sub").propose(bench.head, {}).violations == ()
+    assert (
+        bench.open(command=["sh", "propose.sh"], folder="sub").propose(bench.head, None, []).violations == ()
+    )
 
 
 def test_an_untracked_virtual_environment_works(bench):
@@ -118,7 +122,7 @@ def test_an_untracked_virtual_environment_works(bench):
     (bench.root / "env/pyvenv.cfg").write_text(f"home = {sys.base_prefix}/bin\n")
     proposer = bench.open(command=["env/bin/python", "-c", "open('policy.md', 'a').write('x')"])
     proposer.check()
-    assert proposer.propose(bench.head, {}).violations == ()
+    assert proposer.propose(bench.head, None, []).violations == ()
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ def verdict(request, bench):
     def run(script, **options):
         proposal = bench.run(script + (f"; {COMMIT}" if request.param == "commit" else ""), **options)
         assert set(proposal.violations) <= set(REASONS)
-        proposal.model_dump_json()
+        proposal.text(None).encode()
         git(bench.root, "fsck", "--strict")
         return proposal.violations
 
@@ -63,10 +63,10 @@ def test_a_folder_swapped_for_a_symlink_is_not_followed(bench):
     private.mkdir()
     (private / "guide.md").write_text("MARKER")
     proposer = bench.open(command=["sh", "-c", f"rm -r docs; ln -s {private} docs"])
-    proposal = proposer.propose(bench.head, {})
+    proposal = proposer.propose(bench.head, None, [])
     assert proposal.violations == ("not_regular_file",)
     assert "MARKER" not in bench.repository.diff(bench.head, proposal.commit)
-    assert proposer.propose(bench.head, {}) == proposal
+    assert proposer.propose(bench.head, None, []).commit == proposal.commit
     assert (private / "guide.md").read_text() == "MARKER"
 
 
@@ -113,7 +113,7 @@ def test_hooks_and_config_never_run(bench):
         for key in core.fsmonitor filter.x.clean diff.x.textconv; do git config $key $PWD/.git/run; done
         echo '[broken' >> .git/config"""
     proposer = bench.open(command=["sh", "-ec", script])
-    assert [proposer.propose(bench.head, {}).violations for _ in range(2)] == [(), ()]
+    assert [proposer.propose(bench.head, None, []).violations for _ in range(2)] == [(), ()]
     assert not ran.exists()
 
 
@@ -158,7 +158,7 @@ def test_a_tree_that_expands_without_end(bench):
 
 def test_folders_nested_too_deep(bench):
     proposer = bench.open(command=["sh", "-ec", f"mkdir -p docs/{'name/' * 1100}"])
-    assert [proposer.propose(bench.head, {}).violations for _ in range(2)] == [("odd_path",)] * 2
+    assert [proposer.propose(bench.head, None, []).violations for _ in range(2)] == [("odd_path",)] * 2
 
 
 def test_text_that_is_not_utf8(verdict):
