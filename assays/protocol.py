@@ -3,13 +3,17 @@
 from abc import abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
 
 from pydantic import Field, JsonValue
 
 from contracts.base import Frozen
 from contracts.contract import Stage
+from contracts.errors import UserError
 from contracts.evidence import Outcome
+
+if TYPE_CHECKING:
+    from actor.chat import ChatModel
 
 
 class Case(NamedTuple):
@@ -65,6 +69,13 @@ class Packs:
     sealed_paths: tuple[Path, ...] = ()
     """Where sealed tasks lie. Hidden from producers and from candidate code."""
 
+    def __post_init__(self) -> None:
+        for key, cases in ("train", self.train), ("sealed", self.sealed):
+            first: dict[str, int] = {}
+            for place, case in enumerate(cases, 1):
+                if (earlier := first.setdefault(case.id, place)) != place:
+                    raise UserError(f"tasks.{key}: tasks number {earlier} and {place} have one id. Keep one.")
+
 
 @dataclass(frozen=True)
 class Site:
@@ -106,11 +117,24 @@ class Assay(Protocol):
         """Stop every process. Calls of `play` that are under way return promptly."""
 
 
+class AssumedUse(NamedTuple):
+    """What one role is taken to use in an episode."""
+
+    model: "ChatModel | None"
+    """None for a script, which uses nothing."""
+    tokens: tuple[float, float]
+    """The least and the most."""
+
+
 class AssayConfig(Frozen):
     """The `[assay]` table. Each kind adds a `kind` literal and its own keys, and imports nothing heavy."""
 
     version: ClassVar[int]
     """Raise it with any change to the assay's code that could change a reward. It goes into the contract."""
+
+    def assumed_use(self) -> dict[str, AssumedUse]:
+        """By role, for `crucible plan` until a pilot says. Empty where nothing can be assumed."""
+        return {}
 
     def import_libraries(self) -> None:
         """Runs before the assay's own module is imported."""

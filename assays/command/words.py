@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 
 from pydantic import JsonValue
@@ -11,6 +12,7 @@ from pydantic import JsonValue
 from actor.redaction import redact
 from actor.sandbox import find_program
 from actor.sandbox.toolchain import SCRIPT_SUFFIXES
+from artifacts.repository import Repository
 from assays.protocol import Site
 from contracts.base import sha256
 from contracts.errors import UserError
@@ -28,9 +30,8 @@ def resolve(command: Sequence[str], site: Site, checkout: Path) -> list[str]:
         if inside and value.startswith("/") and os.access(checkout / inside, os.F_OK):
             value = str(checkout / inside)
         words.append(option + value)
-    program = site.repository / words[0]
-    if "/" in words[0] and (program.parent.parent / "pyvenv.cfg").is_file():  # A venv is in no checkout.
-        words[0] = str(program)
+    if _in_venv(words[0], site):
+        words[0] = str(site.repository / words[0])
     return words
 
 
@@ -60,8 +61,9 @@ def check(command: Sequence[str], site: Site, checkout: Path) -> None:
 
 
 def identity(command: Sequence[str], site: Site, writable: Sequence[Path]) -> dict[str, JsonValue]:
-    """The command without this machine's folders, and the hashes of the files that it names."""
+    """The command without this machine's folders, and the hashes of the named files that no commit fixes."""
     words: list[JsonValue] = []
+    names: set[str] = set()
     files: dict[str, JsonValue] = {}
     for at, (option, value) in enumerate(map(_split, command)):
         file, inside = site.repository / value, _in_repository(value, site)
@@ -72,12 +74,34 @@ def identity(command: Sequence[str], site: Site, writable: Sequence[Path]) -> di
         elif not inside and not is_code and (not _is_file(file) or any(map(file.is_relative_to, writable))):
             # A folder, or a log or cache that the evaluator itself may change.
             name = f"{name}@{sha256(os.fsencode(value))[:12]}" if value.startswith("/") else value
-        elif _is_file(file) and not (inside and in_surface(inside, site.surface)):
+        elif _is_file(file) and not _from_checkout(value, at, site):
             with file.open("rb") as stream:
-                key = f"{name}#{at}" if name in files else name
+                key = f"{name}#{at}" if name in names else name
                 files[key] = hashlib.file_digest(stream, "sha256").hexdigest()
+        names.add(name)
         words.append(redact(option + name))
     return {"command": words, "files": files}
+
+
+def _from_checkout(value: str, at: int, site: Site) -> bool:
+    """Whether `resolve` leads to a checkout's copy of this file, so that the working copy never runs."""
+    inside, top = _in_repository(value, site), site.repository.resolve()
+    if not inside:
+        return False
+    if in_surface(inside, site.surface):
+        return True
+    if (top / inside).resolve() != top / inside or (at == 0 and _in_venv(value, site)):
+        return False  # A link can lead out of a checkout.
+    if not value.startswith("/"):
+        return True
+    with closing(Repository(site.repository)) as repository:
+        head = repository.resolve("HEAD")
+        return head is not None and inside in repository.entries(head)
+
+
+def _in_venv(program: str, site: Site) -> bool:
+    """A virtual environment is in no checkout."""
+    return "/" in program and ((site.repository / program).parent.parent / "pyvenv.cfg").is_file()
 
 
 def _script(command: Sequence[str], site: Site) -> str | None:

@@ -6,7 +6,7 @@ from pydantic import Discriminator, Field, Tag, model_validator
 
 from actor.chat import ChatModel
 from actor.judges import ChatJudge, JevJudge, Judge
-from assays.protocol import Assay, AssayConfig, Site
+from assays.protocol import Assay, AssayConfig, AssumedUse, Site
 from assays.tau2.install import Domain
 from contracts.base import Frozen
 
@@ -80,6 +80,12 @@ class Tau2Config(AssayConfig):
         """By role."""
         players = {"agent": self.agent, "user": self.user, "judge": self.judge or self.user}
         return {role: model for role, model in players.items() if isinstance(model, ChatModel)}
+
+    def assumed_use(self) -> dict[str, AssumedUse]:
+        return {
+            "agent": AssumedUse(self.models.get("agent"), (30e3, 300e3)),
+            "user": AssumedUse(self.models.get("user"), (5e3, 100e3)),
+        }
 
     def verifier(self) -> Judge | None:
         """The actor's judge. It is part of the contract, so Jev with no key is an error, not the LLM."""

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from actor.chat import ChatModel
 from actor.chat.client import prices
-from assays.tau2.config import Tau2Config
+from assays.protocol import AssumedUse
 from contracts.contract import Budget
 from contracts.spend import UNITS, Spend
 from contracts.usage import FREE, Usage
@@ -19,8 +18,6 @@ Range = list[float] | None
 Use = dict[str, Range]
 """By unit."""
 
-ASSUMED_TOKENS = {"agent": [30e3, 300e3], "user": [5e3, 100e3]}
-"""For one tau2 episode, until a pilot says."""
 _OUTPUT_SHARE = 0.03
 _CALL_TOKENS = 10_000
 
@@ -35,8 +32,10 @@ class Tariff:
         self.episode = {
             role: _use([usage.get(role, FREE) for usage in pilot.usage if usage]) for role in roles
         }
-        self.assumed = not roles and isinstance(config.assay, Tau2Config) and bool(config.assay.models)
-        self.episode = self.episode or _unmeasured(config)
+        assumed = {} if roles else config.assay.assumed_use()
+        self.assumed_tokens = {role: use.tokens for role, use in assumed.items() if use.model}
+        self.episode |= {role: _assumed(use) for role, use in assumed.items()}
+        self.episode = self.episode or {"assay": _use([])}
         self.proposal = _use([FREE] if config.producer.replay else pilot.producer_usage)
         wait = pilot.producer_seconds  # The ledger's clock counts whole seconds.
         self._proposal_seconds = None if wait is None else [max(wait - 0.5, 0), wait + 0.5]
@@ -83,18 +82,13 @@ def _totals(roles: dict[str, Use], seconds: Use) -> Use:
     return totals | {"wall_seconds": _total(seconds.values())}
 
 
-def _unmeasured(config: Config) -> dict[str, Use]:
-    if not isinstance(config.assay, Tau2Config):
-        return {"assay": _use([])}
-    models = config.assay.models
-    return {role: _assumed(models[role], role) if models else _use([FREE]) for role in ASSUMED_TOKENS}
-
-
-def _assumed(model: ChatModel, role: str) -> Use:
-    known = prices(model)
+def _assumed(use: AssumedUse) -> Use:
+    if use.model is None:
+        return _use([FREE])
+    known = prices(use.model)
     output = round(_CALL_TOKENS * _OUTPUT_SHARE)
     each = known.cost(_CALL_TOKENS - output, output) / _CALL_TOKENS if known else None
-    tokens = ASSUMED_TOKENS[role]
+    tokens = list(use.tokens)
     return {
         "calls": None,
         "tokens": tokens,

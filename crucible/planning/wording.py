@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from contracts.contract import Budget, Contract
 from contracts.spend import UNITS
-from crucible.planning.costs import ASSUMED_TOKENS, Tariff
+from crucible.planning.costs import Tariff
 from crucible.planning.pilot import Pilot
 from crucible.planning.power import Noise
 from crucible.planning.rehearsal import MOST_PAIRS
@@ -22,9 +22,9 @@ def assumptions(contract: Contract, pilot: Pilot, noise: Noise, tariff: Tariff) 
         found.append(f"a correlation of {noise.correlation:.2f} between a task's trials")
     if not pilot.differences:
         found.append("the arms' luck is independent")
-    if tariff.assumed:
+    if tariff.assumed_tokens:
         tokens = " and ".join(
-            f"{low:,.0f}–{high:,.0f} {role}" for role, (low, high) in ASSUMED_TOKENS.items()
+            f"{low:,.0f}–{high:,.0f} {role}" for role, (low, high) in tariff.assumed_tokens.items()
         )
         found.append(f"{tokens} tokens an episode")
     if contract.rule.stops_early and contract.pack.pairs > MOST_PAIRS:

@@ -38,14 +38,17 @@ class _Lock(Stored):
     trials: list[_Planned] = Field(min_length=1)
 
 
-def harbor_results(job: Path) -> Results:
+def harbor_results(path: Path, priced: bool) -> Results | None:
+    job = path.parent if path.name == "result.json" and (path.parent / "lock.json").is_file() else path
+    if not job.is_dir():
+        return None
     plan, results = _plan(job), Results(job)
     counts = Counter(planned.task.label for planned in plan)
     for planned in plan:
         if results.contents.setdefault(planned.task.label, planned.task.digest) != planned.task.digest:
             raise UserError(f"{job} has two tasks called {planned.task.label!r}. Run one dataset per job.")
     found: dict[str, list[Result]] = {task: [] for task in counts}
-    for folder in sorted(path.parent for path in job.glob("*/result.json")):
+    for folder in sorted(file.parent for file in job.glob("*/result.json")):
         try:
             record = read_record(folder)
         except UserError:  # Harbor does not write it atomically. Its place in the grid stays empty.

@@ -37,6 +37,7 @@ def score(baseline: Path, candidate: Path, rule: Rule) -> dict[str, Any]:
         "number": None,
         "commit": None,
         **verdict.model_dump(mode="json"),
+        "level": 1 - 2 * rule.alpha,
         "tasks": len(plan),
         "families": contract.pack.families,
         "trials": contract.pack.trials,

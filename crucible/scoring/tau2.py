@@ -1,12 +1,13 @@
 """tau2's `results.json`, NVIDIA's or Sierra's, read without tau2: neither's models accept the other's."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, Field
 
-from artifacts.inputs import validate
+from artifacts.inputs import decode, parse_json, read_bytes, validate
 from assays.tau2.packs import case_of
 from contracts.base import sha256
 from contracts.endings import Ending
@@ -14,6 +15,7 @@ from contracts.errors import UserError
 from contracts.usage import Count, Usage
 from crucible.scoring.results import MAX_PAIRS, Result, Results
 
+_TAU2 = re.compile(rb'(?:\xef\xbb\xbf)?\s*+\{.*?"simulations"\s*:', re.DOTALL)
 ENDINGS = {
     "user_stop": Ending.COMPLETED,
     "agent_stop": Ending.COMPLETED,
@@ -109,7 +111,10 @@ class _File(BaseModel):
     simulations: list[_Simulation]
 
 
-def tau2_results(document: Any, path: Path, priced: bool = False) -> Results:
+def tau2_results(path: Path, priced: bool) -> Results | None:
+    if path.suffix.lower() != ".json" or not _TAU2.match(data := read_bytes(path)):
+        return None
+    document = parse_json(decode(data, path), path)
     file = validate(document, _File, path)
     info = file.info
     results = Results(path, planned_trials=info.num_trials, domain=info.environment_info.domain_name)
