@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from artifacts.inputs import in_bulk
-from contracts.contract import Contract, Pack, Task
+from contracts.contract import Contract, Pack, Task, join_copies
 from contracts.errors import UserError
 from contracts.evidence import Arm, Evidence, Row, Schedule
 from contracts.promotion import decide
@@ -37,7 +37,7 @@ def score(baseline: Path, candidate: Path, rule: Rule) -> dict[str, Any]:
         "number": None,
         "commit": None,
         **verdict.model_dump(mode="json"),
-        "level": 1 - 2 * rule.alpha,
+        "level": round(1 - 2 * rule.alpha, 12),
         "tasks": len(plan),
         "families": contract.pack.families,
         "trials": contract.pack.trials,
@@ -98,7 +98,7 @@ def _refuse_too_many(tasks: int, trials: int) -> None:
 
 
 def _pack(plan: Plan, before: Results, after: Results) -> Pack:
-    """A task of no family is a family of its own."""
+    """A task of no family is a family of its own, with its copies."""
     families, contents = before.families | after.families, before.contents | after.contents
     tasks = (
         Task(
@@ -108,7 +108,7 @@ def _pack(plan: Plan, before: Results, after: Results) -> Pack:
         )
         for task in plan
     )
-    return Pack(tasks=tuple(tasks), trials=len(next(iter(plan.values()))))
+    return Pack(tasks=join_copies(tuple(tasks)), trials=len(next(iter(plan.values()))))
 
 
 def _results(results: Results, plan: Plan) -> Iterator[tuple[str, int, Result]]:
