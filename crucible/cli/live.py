@@ -8,10 +8,11 @@ from artifacts.console import Advance, progress_display, say
 from contracts.spend import Spend
 from crucible.campaign.progress import Progress
 from crucible.cli.terminal import attempt_line, spend_line
+from crucible.reporting.heads import shown
 
 _TELLING_PAIRS = 10
 _FLAT = {
-    0.0: "Every episode of both arms scored 0. If you did not expect that, stop and check the grading.",
+    0.0: "Every episode that was played scored 0. If you did not expect that, stop and check the grading.",
     1.0: "Every episode of both arms scored 1. Nothing can be kept unless the head fails some tasks.",
 }
 
@@ -35,7 +36,8 @@ class CampaignDisplay(Progress):
 
     def decided(self, attempt: dict[str, Any]) -> None:
         say(f"Attempt {attempt['number']}: {attempt_line(attempt)}")
-        mean = attempt["baseline_mean"]
+        # Tasks picked to be telling may well be all passed. All failed is worth a look even so.
+        mean = attempt["baseline_mean"] and shown(attempt)["baseline_mean"]
         if mean in self._flat and mean == attempt["candidate_mean"] and attempt["pairs"] >= _TELLING_PAIRS:
             self.note(self._flat.pop(mean))
 

@@ -1,10 +1,10 @@
 """The plan on one screen."""
 
 import textwrap
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
-from artifacts.console import DASH, figure, printable
+from artifacts.console import DASH, figure, printable, table
 from crucible.planning.sizing import MAX_TRIALS
 
 Document = dict[str, Any]
@@ -39,7 +39,7 @@ def _wrapped(label: str, text: str) -> list[str]:
     return textwrap.wrap(text, WIDTH, initial_indent=f"{label:9}", subsequent_indent=" " * 9)
 
 
-def _rates(plan: Document) -> Iterator[str]:
+def _rates(plan: Document) -> list[str]:
     def chance(row: Document, prefix: str = "") -> str:
         rate, error = row.get(f"{prefix}rate"), row.get(f"{prefix}error")
         return DASH if rate is None else f"{rate:.1%} ±{100 * (error or 0):.1f}"
@@ -47,17 +47,20 @@ def _rates(plan: Document) -> Iterator[str]:
     train, seal = (
         {row["gain"]: row for row in (plan[n] or {}).get("effects", ())} for n in ("train", "seal")
     )
-    yield f"{'true gain':>10}{'KEEP':>14}{'on full pack':>14}{'pairs played':>14}{'ELIGIBLE':>14}"
+    rows = [["true gain", "KEEP", "on full pack", "pairs played", "ELIGIBLE"]]
     for gain in sorted(train | seal):
         row = train.get(gain, {})
-        cells = (
-            chance(row),
-            chance(row, "full_pack_"),
-            figure(row.get("pairs"), ",.0f"),
-            chance(seal.get(gain, {})),
+        rows.append(
+            [
+                f"{100 * gain:+g} pts",
+                chance(row),
+                chance(row, "full_pack_"),
+                figure(row.get("pairs"), ",.0f"),
+                chance(seal.get(gain, {})),
+                f"false KEEPs; alpha is {100 * plan['alpha']:g}%" if gain == 0 else "",
+            ]
         )
-        remark = f"  false KEEPs; alpha is {100 * plan['alpha']:g}%" if gain == 0 else ""
-        yield f"{100 * gain:+6g} pts{''.join(f'{cell:>14}' for cell in cells)}{remark}"
+    return [*table(rows, right=range(5)), "± is one standard error of the simulation, a 68% interval."]
 
 
 def _reach(plan: Document, stage: Document) -> str:
@@ -76,23 +79,24 @@ def _reach(plan: Document, stage: Document) -> str:
     return f"{opening} No number of tasks or trials is enough for {gain}: see the floors in [rule]."
 
 
-def _costs(plan: Document, stages: dict[str, Document]) -> Iterator[str]:
-    def line(label: str, episodes: str, time: str, use: Document) -> str:
+def _costs(plan: Document, stages: dict[str, Document]) -> list[str]:
+    def line(label: str, episodes: str, time: str, use: Document) -> None:
         tokens, cost = _span(use["tokens"], _count), _span(use["cost_usd"], "${:,.2f}".format)
-        return f"{label:24}{episodes:>15}{time:>20}{tokens:>16}{cost:>24}"
+        rows.append([label, episodes, time, tokens, cost])
 
-    yield f"{'':24}{'episodes':>15}{f'time, {plan["jobs"]} at once':>20}{'tokens':>16}{'cost':>24}"
+    rows = [["", "episodes", f"time, {plan['jobs']} at once", "tokens", "cost"]]
     for name, stage in stages.items():
         cost, seconds = stage["cost"], stage["cost"]["seconds"]
         label = f"Search, {_span(stage['attempts'], str)} attempts" if name == "train" else "Seal"
-        yield line(label, _span(cost["episodes"], "{:,}".format), _span(cost["wall_seconds"], _time), cost)
+        line(label, _span(cost["episodes"], "{:,}".format), _span(cost["wall_seconds"], _time), cost)
         roles = cost["roles"]
         if len(roles) > 1:
             # The roles of an episode take turns within its time.
             shared = [role for role in roles if role != "producer"]
             times = dict.fromkeys(shared[1:], "(shared)") | {shared[0]: _span(seconds["episodes"], _time)}
             for role, use in roles.items():
-                yield line(f"  {role[:20]}", "", times.get(role) or _span(seconds[role], _time), use)
+                line(f"  {role[:20]}", "", times.get(role) or _span(seconds[role], _time), use)
+    return table(rows, right=range(1, 5))
 
 
 def _span(bounds: Any, show: Callable[[Any], str]) -> str:

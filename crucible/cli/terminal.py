@@ -4,13 +4,12 @@ import json
 from textwrap import fill
 from typing import Any
 
-from artifacts.console import DASH, figure, printable
-from artifacts.page.figures import clipped, counted, points
-from contracts.reasons import explain
+from artifacts.console import DASH, figure, printable, table
+from artifacts.page.figures import clipped, counted, percent, points
 from crucible.reporting.answer import QUESTIONS, answer
-from crucible.reporting.heads import Document, stopped_early
+from crucible.reporting.heads import Document, shown
 from crucible.reporting.summary import notable
-from crucible.reporting.words import bounds, phase, used, why
+from crucible.reporting.words import FINISH, finish_command, interval, phase, used, why
 
 SHOWN_ATTEMPTS = 12
 SHOWN_MISSING = 5
@@ -19,14 +18,15 @@ WIDTH = 100
 
 def attempt_line(attempt: Document) -> str:
     """An attempt, a score or a seal."""
+    attempt = shown(attempt)
     parts = [attempt.get("decision") or attempt.get("verdict") or "under way"]
     if attempt["improvement"] is not None:
         parts += [
             f"{attempt['baseline_mean']:.3f} → {attempt['candidate_mean']:.3f}",
-            f"{points(attempt['improvement'])} points ({bounds(attempt)})",
+            f"{points(attempt['improvement'])} points ({interval(attempt)})",
             f"on {attempt['pairs']} of {attempt['planned_pairs']} pairs",
         ]
-    return "  ".join([*parts, *map(explain, attempt["reasons"][:1])])
+    return "  ".join([*parts, why(attempt)]).rstrip()
 
 
 def spend_line(spend: Document) -> str:
@@ -41,7 +41,9 @@ def show_status(status: Document) -> None:
     lines = [f"Campaign {status['campaign']}: {phase(status)}"]
     lines += filter(None, [status["stop_detail"], (status["seal"] or {}).get("detail")])
     if status["attempts"]:
-        lines += ["", *_table(status["attempts"], status["stop_detail"] or "")]
+        lines += ["", *_attempt_lines(status["attempts"], status["stop_detail"] or "")]
+    if command := finish_command(status):
+        lines += ["", FINISH, f"  {command}"]
     lines += ["", f"{found['headline']}."]
     for key, question in QUESTIONS.items():
         reply = f"{question:19}{found[key]['short']}. {found[key]['text']}"
@@ -54,23 +56,14 @@ def show_status(status: Document) -> None:
 def show_rows(columns: list[str], rows: list[Document], more: bool) -> None:
     """A query's result. Numbers stand to the right."""
     cells = [[_cell(value) for value in row] for row in [columns, *(row.values() for row in rows)]]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    numeric = [
-        any(type(value) in (int, float) for value in column)
-        for column in zip(columns, *(row.values() for row in rows), strict=True)
-    ]
-    cells.insert(1, ["-" * width for width in widths])
-    for line in cells:
-        padded = (
-            cell.rjust(width) if right else cell.ljust(width)
-            for cell, width, right in zip(line, widths, numeric, strict=True)
-        )
-        print("  ".join(padded).rstrip())
+    numeric = {at for row in rows for at, value in enumerate(row.values()) if type(value) in (int, float)}
+    cells.insert(1, ["-" * max(map(len, column)) for column in zip(*cells, strict=True)])
+    print(*table(cells, numeric), sep="\n")
     print(f"({counted(len(rows), 'row')}{'. There are more: --json gives them all' if more else ''})")
 
 
 def show_score(attempt: Document) -> None:
-    lines = [attempt_line(attempt), *map(explain, attempt["reasons"][1:]), *attempt["notes"]]
+    lines = [attempt_line(attempt), *attempt["notes"]]
     missing = attempt["missing"][:SHOWN_MISSING]
     lines += map("Missing from the {arm}: task {task}, trial {trial}: {cause}".format_map, missing)
     if more := attempt["missing_episodes"] - len(missing):
@@ -106,28 +99,28 @@ def _cell(value: Any) -> str:
     return clipped(printable(" ".join(text.split())), 200)
 
 
-def _table(attempts: list[Document], said: str) -> list[str]:
-    """An attempt that stopped early shows no means: they are not those of the pack."""
-    shown = notable(attempts, SHOWN_ATTEMPTS)
-    lines = [
-        f"{'#':>4}  {'verdict':8}{'head':>6}{'cand.':>7}{'gain':>8}{'pairs':>12}{'episodes':>10}  change"
-    ]
-    for attempt in shown:
-        head, candidate = (
-            DASH if stopped_early(attempt) else figure(attempt[arm], ".1%")
-            for arm in ("baseline_mean", "candidate_mean")
-        )
-        pairs = DASH if attempt["improvement"] is None else f"{attempt['pairs']}/{attempt['planned_pairs']}"
-        lines.append(
-            f"{attempt['number']:>4}  {attempt['verdict'] or '…':8}{head:>6}{candidate:>7}"
-            f"{points(attempt['improvement']):>8}{pairs:>12}{figure(attempt['episodes']):>10}"
-            f"  {clipped(' '.join(attempt['summary'].split()), 60)}"
-        )
+def _attempt_lines(attempts: list[Document], said: str) -> list[str]:
+    listed = notable(attempts, SHOWN_ATTEMPTS)
+    header = ["   #", "verdict", "head", "cand.", "gain", "pairs", "episodes", "change"]
+    heading, *rows = table([header, *map(_attempt_cells, listed)], right={0, 2, 3, 4, 5, 6})
+    lines = [heading]
+    for attempt, row in zip(listed, rows, strict=True):
         news = attempt["verdict"] == "INVALID" and (attempt["detail"] or "") not in said
         detail = " ".join(attempt["detail"].split())[-300:] if news else ""
-        lines += [f"{'':14}{why(attempt)} {detail}".rstrip()] if attempt["reasons"] else []
-    if len(shown) < len(attempts):
-        lines.append(
-            f"{'':6}and {counted(len(attempts) - len(shown), 'earlier attempt')}: see `crucible report`"
-        )
+        lines += [row, f"{'':15}{why(attempt)} {detail}".rstrip()] if attempt["reasons"] else [row]
+    if left_out := len(attempts) - len(listed):
+        lines.append(f"{'':6}and {counted(left_out, 'earlier attempt')}: see `crucible report`")
     return lines
+
+
+def _attempt_cells(attempt: Document) -> list[str]:
+    return [
+        str(attempt["number"]),
+        attempt["verdict"] or "…",
+        percent(attempt["baseline_mean"]),
+        percent(attempt["candidate_mean"]),
+        points(attempt["improvement"]),
+        f"{attempt['pairs']}/{attempt['planned_pairs']}" if attempt["pairs"] else DASH,
+        figure(attempt["episodes"]),
+        clipped(" ".join(attempt["summary"].split()), 60),
+    ]

@@ -7,8 +7,8 @@ from collections import Counter
 
 from artifacts.console import DASH
 from artifacts.page.figures import counted, percent, points
-from crucible.reporting.heads import Document, train_gain
-from crucible.reporting.words import bounds, duration, used, why
+from crucible.reporting.heads import Document, train_score
+from crucible.reporting.words import duration, interval, used, why
 
 QUESTIONS = {
     "improved": "Did it improve?",
@@ -20,15 +20,13 @@ _RELEASE = "Release is your decision: nothing was released."
 
 
 def answer(status: Document) -> Document:
-    """A `headline`, the `train` gain, and for each of QUESTIONS a `short` answer, its `text` and a `tone`."""
-    train = train_gain(status, status["head"])
-    trust = _trust(status, train)
+    """A `headline`, and for each of QUESTIONS a `short` answer, its `text` and a `tone`."""
+    trust = _trust(status)
     if status["sandbox"] == "none":
         trust["text"] += " No sandbox confined the producer or the candidates."
     return {
-        "headline": _headline(status, train),
-        "train": train,
-        "improved": _improved(status, train),
+        "headline": _headline(status),
+        "improved": _improved(status),
         "trust": trust,
         "cost": _cost(status),
         "next": _next(status) | {"command": status["next"]},
@@ -43,41 +41,49 @@ def _verdicts(status: Document) -> Counter[str | None]:
     return Counter(attempt["verdict"] for attempt in status["attempts"])
 
 
-def _headline(status: Document, train: Document | None) -> str:
+def _headline(status: Document) -> str:
     seal, verdicts = status["seal"] or {}, _verdicts(status)
     if seal.get("decision") == "ELIGIBLE":
         return f"Better by {100 * seal['improvement']:.1f} points on sealed tasks that the search never saw"
     if seal.get("decision") == "REJECT":
         return "The sealed test did not confirm the kept changes"
-    if train:
-        kept = counted(verdicts["KEEP"], "change")
-        return f"{kept} kept, {points(train['improvement'])} points on train tasks, not yet confirmed"
+    if verdicts["KEEP"]:
+        return f"{counted(verdicts['KEEP'], 'change')} kept, not yet confirmed"
     if verdicts["REJECT"]:
         return f"No candidate has been shown to be better{' so far' if status['running'] else ''}"
     return "No candidate could be measured" if verdicts["INVALID"] else "Nothing has been measured yet"
 
 
-def _improved(status: Document, train: Document | None) -> Document:
-    verdicts = _verdicts(status)
+def _improved(status: Document) -> Document:
+    """Only the seal gives a gain: see `heads`."""
+    seal, verdicts = status["seal"] or {}, _verdicts(status)
     tally = f"{verdicts['KEEP']} kept, {verdicts['REJECT']} rejected, {verdicts['INVALID']} invalid."
-    if train is None:
+    if not verdicts["KEEP"]:
         short = "Not shown" if verdicts["REJECT"] else "Not measured"
         return _say(short, "The head is still the start.", tally if status["attempts"] else "", tone="plain")
+    if seal.get("improvement") is None:
+        score = train_score(status, status["head"])
+        return _say(
+            "Not known",
+            "The train episodes chose what was kept, so only a sealed test can measure the gain.",
+            "" if score is None else f"The head scores {percent(score)} on train tasks.",
+            tally,
+            tone="plain",
+        )
+    eligible, gain = seal["decision"] == "ELIGIBLE", f"{points(seal['improvement'])} points"
     return _say(
-        f"{points(train['improvement'])} points",
-        f"On train tasks, from {percent(train['baseline_mean'])} to {percent(train['candidate_mean'])},",
-        "measured again on new seeds."
-        if train["fresh"]
-        else "likely too high: these are the episodes that won the last KEEP.",
+        gain if eligible else "Not confirmed",
+        f"On sealed tasks, from {percent(seal['baseline_mean'])} to {percent(seal['candidate_mean'])}:",
+        f"{gain} ({interval(seal)}).",
         tally,
-        tone="good" if train["improvement"] > 0 else "warn",
+        tone="good" if eligible else "warn",
     )
 
 
-def _trust(status: Document, train: Document | None) -> Document:
+def _trust(status: Document) -> Document:
     if status["seal"]:
         return _sealed(status["seal"], status["head"])
-    if train:
+    if _verdicts(status)["KEEP"]:
         risk = "A KEEP can be luck, or fit only the train tasks. Only a sealed test confirms a gain."
         return _say("Not confirmed", risk, tone="warn")
     hidden = (
@@ -94,8 +100,7 @@ def _sealed(seal: Document, head: str) -> Document:
     eligible, earlier = seal["decision"] == "ELIGIBLE", seal["commit"] != head
     return _say(
         ("Only an earlier head" if earlier else "Yes: ELIGIBLE") if eligible else "No: sealed REJECT",
-        f"{points(seal['improvement'])} points ({bounds(seal)}) on {counted(seal['pairs'], 'sealed pair')},",
-        f"from {percent(seal['baseline_mean'])} to {percent(seal['candidate_mean'])}.",
+        f"It was tested once, on {counted(seal['pairs'], 'sealed pair')} that the search never saw.",
         why(seal),
         f"The seal tested {seal['commit'][:12]}, not what was kept after it." if earlier else "",
         tone=("warn" if earlier else "good") if eligible else "bad",

@@ -26,7 +26,7 @@ QUALIFY row_number() OVER (alike ORDER BY abs(candidate.reward - head.reward) DE
 ORDER BY candidate.reward - head.reward DESC
 """
 
-Step = tuple[str, str]
+Turn = tuple[str, str]
 """Who, and what they said or did."""
 
 
@@ -34,7 +34,7 @@ Step = tuple[str, str]
 class Side:
     reward: float
     failure: str | None
-    steps: list[Step]
+    steps: list[Turn]
     """From the first step that differs."""
     left_out: int
 
@@ -48,7 +48,7 @@ class Contrast:
     """The attempt's pairs that differ in the same direction, this one included."""
     recorded: bool
     shared: int
-    lead_in: list[Step]
+    lead_in: list[Turn]
     """The last of the steps that both arms share."""
     head: Side
     candidate: Side
@@ -70,7 +70,7 @@ def contrasts(warehouse: Warehouse, attempt: Document) -> list[Contrast]:
     return found
 
 
-def _steps(trajectory: Any) -> list[Step]:
+def _steps(trajectory: Any) -> list[Turn]:
     """A trajectory is any JSON. Chat messages are shown as a conversation, and a mapping key by key."""
     match trajectory:
         case None:
@@ -82,7 +82,7 @@ def _steps(trajectory: Any) -> list[Step]:
     return [("", line) for line in _text(trajectory).splitlines()]
 
 
-def _step(message: Any) -> Step:
+def _step(message: Any) -> Turn:
     match message:
         case {"role": str(role), "tool_calls": [_, *_] as calls}:
             return role, "\n".join(filter(None, [_text(message.get("content") or ""), *map(_call, calls)]))
@@ -102,5 +102,5 @@ def _text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _short(steps: list[Step]) -> list[Step]:
+def _short(steps: list[Turn]) -> list[Turn]:
     return [(clipped(who, 40), clipped(what, STEP_LENGTH)) for who, what in steps]

@@ -27,14 +27,14 @@ def charts(warehouse: Warehouse) -> list[Chart]:
             "The head's score over attempts",
             by_attempt,
             _SCORE,
-            _climb(found, range(len(attempts) + 1)),
-            "The episodes that win a KEEP run high, so each new head is measured again on new seeds.",
+            _scores(found, range(len(attempts) + 1)),
+            "Luck helps to decide each KEEP, so the distance between two heads is no measure of the gain.",
         ),
         Chart(
             "The head's score over spend",
             axis,
             _SCORE,
-            _climb(found, list(accumulate(amounts, initial=0))),
+            _scores(found, list(accumulate(amounts, initial=0))),
             "Only measurements of the whole pack are drawn. The producer and the seal are not counted.",
         ),
     ]
@@ -47,28 +47,31 @@ def gains(attempts: list[Document]) -> Chart:
         those = [each for each in attempts if each["verdict"] == verdict and each["improvement"] is not None]
         places = [(each["number"], 100 * each["improvement"]) for each in those]
         ends = [(100 * each["lower"], 100 * each["upper"]) for each in those if verdict == "KEEP"]
-        series.append(Series(verdict, places, "dots", TONES[verdict], ends))
+        levels = ", ".join({f"{100 * each['level']:g}%": None for each in those})
+        label = f"{verdict}, with its {levels} interval" if ends else verdict
+        series.append(Series(label, places, "dots", TONES[verdict], ends))
     return Chart(
         "Each candidate's gain over the head that it met",
         Axis("Attempt", "{:,.0f}", (0, None), "whole"),
         Axis("Points", "{:,g}"),
         series,
-        "The gain of a candidate that was stopped early is of a few telling tasks, not of the pack.",
+        "A candidate that was stopped early has no gain to draw. The gain of a KEEP runs high.",
     )
 
 
-def _climb(found: list[Head], position: Sequence[float]) -> list[Series]:
-    """Steps from head to head. `position` places the start and the end of each attempt on the x axis."""
+def _scores(found: list[Head], position: Sequence[float]) -> list[Series]:
+    """A level for each head, with no line from one to the next. `position` places each attempt's end."""
     ends = [position[head.attempt] for head in found[1:]] + [position[-1]]
-    fresh, unconfirmed = [], []
-    for head, end in zip(found, ends, strict=True):
-        if head.fresh is not None:
-            fresh += [(position[head.attempt], head.fresh), (end, head.fresh)]
-        elif head.winning is not None:
-            unconfirmed += [*fresh[-1:], (position[head.attempt], head.winning), (end, head.winning)]
+    *replaced, present = (
+        [] if head.score is None else [(position[head.attempt], head.score), (end, head.score)]
+        for head, end in zip(found, ends, strict=True)
+    )
     winners = [(position[head.attempt], head.winning) for head in found if head.winning is not None]
     return [
-        Series("Head", fresh),
-        Series("Not yet measured again", unconfirmed, "dashes"),
-        Series("Score that won the KEEP", winners, "rings", "good"),
+        *(
+            Series("" if number else "Replaced head: likely too low", level, "dashes", "muted")
+            for number, level in enumerate(replaced)
+        ),
+        Series("Won a KEEP: likely too high", winners, "rings", "muted"),
+        Series("Present head", present),
     ]

@@ -33,7 +33,7 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Cell:
+class GridCell:
     state: str
     """`passed`, `partly`, `failed`, `fault` or `unplayed`."""
     reward: float | None = None
@@ -42,7 +42,7 @@ class Cell:
 @dataclass(frozen=True)
 class Grid:
     columns: list[Column]
-    rows: dict[str, list[Cell]]
+    rows: dict[str, list[GridCell]]
 
 
 def grid(warehouse: Warehouse, attempts: list[Document]) -> Grid:
@@ -52,7 +52,7 @@ def grid(warehouse: Warehouse, attempts: list[Document]) -> Grid:
         return Grid(columns, {})
     scope |= {"tasks": tasks, "commits": [column.commit for column in columns]}
     cells = {tuple(key): _cell(mean) for *key, mean in warehouse.db.execute(_CELLS, scope).fetchall()}
-    unplayed = Cell("unplayed")
+    unplayed = GridCell("unplayed")
     return Grid(
         columns,
         {
@@ -76,5 +76,5 @@ def _own_commit(attempt: Document) -> str | None:
     return None if "duplicate_candidate" in attempt["reasons"] else attempt["commit"]
 
 
-def _cell(mean: float | None) -> Cell:
-    return Cell({None: "fault", 0.0: "failed", 1.0: "passed"}.get(mean, "partly"), mean)
+def _cell(mean: float | None) -> GridCell:
+    return GridCell({None: "fault", 0.0: "failed", 1.0: "passed"}.get(mean, "partly"), mean)

@@ -1,14 +1,17 @@
-"""The score of each head, from the status document. `status` loads this, so it needs no library.
+"""Which figures of the status document people may see. `status` loads this, so it needs no library.
 
-Two kinds of figure mislead. The means of an attempt that stopped early are of tasks picked to be telling,
-so they are never used. The episodes that won a KEEP were picked for being good, so they stand in, marked
-as such, only until the new head has been measured afresh on the whole pack.
+Two kinds mislead. An attempt that stopped early played tasks picked to be telling, so its figures are
+never shown. The rows on both sides of a KEEP were picked by it: the winner's run high and the replaced
+head's run low. A replaced head, the start among them, is never measured again, so no gain over it on
+train tasks is fair.
 """
 
 from dataclasses import dataclass
 from typing import Any
 
 Document = dict[str, Any]
+
+_FIGURES = ("baseline_mean", "candidate_mean", "improvement", "lower", "upper", "level", "p_value")
 
 
 @dataclass
@@ -17,37 +20,31 @@ class Head:
     attempt: int = 0
     """The attempt that kept it, or 0 for the start."""
     winning: float | None = None
-    fresh: float | None = None
-
-    @property
-    def score(self) -> float | None:
-        return self.winning if self.fresh is None else self.fresh
+    """Its mean on the rows that won that KEEP."""
+    score: float | None = None
+    """Its mean on the whole pack as the head, on new seeds."""
 
 
-def stopped_early(attempt: Document) -> bool:
-    return attempt["improvement"] is not None and attempt["pairs"] < attempt["planned_pairs"]
+def shown(attempt: Document) -> Document:
+    """With `stopped_early`, and no figures where that is true. It is null if no pair was judged."""
+    if attempt["improvement"] is None:
+        return {"stopped_early": None} | attempt
+    early = attempt["pairs"] < attempt["planned_pairs"]
+    return attempt | dict.fromkeys(_FIGURES if early else ()) | {"stopped_early": early}
 
 
 def heads(status: Document) -> list[Head]:
     """The start, then each kept commit."""
     found = [Head(status["start"])]
-    for attempt in status["attempts"]:
-        if attempt["improvement"] is not None and not stopped_early(attempt):
-            found[-1].fresh = attempt["baseline_mean"]
+    for attempt in map(shown, status["attempts"]):
+        if attempt["improvement"] is not None:
+            found[-1].score = attempt["baseline_mean"]
         if attempt["verdict"] == "KEEP":
             found.append(Head(attempt["commit"], attempt["number"], attempt["candidate_mean"]))
     return found
 
 
-def train_gain(status: Document, commit: str) -> Document | None:
-    """Of a kept commit over the start, on the whole train pack."""
-    start, *kept = heads(status)
-    head = next((head for head in reversed(kept) if head.commit == commit), None)
-    if head is None or head.score is None or start.fresh is None:
-        return None
-    return {
-        "baseline_mean": start.fresh,
-        "candidate_mean": head.score,
-        "improvement": round(head.score - start.fresh, 12),
-        "fresh": head.fresh is not None,
-    }
+def train_score(status: Document, commit: str) -> float | None:
+    """Of the present head, on rows that chose no KEEP. No other commit has such rows."""
+    head = heads(status)[-1]
+    return head.score if head.commit == commit else None

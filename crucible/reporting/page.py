@@ -14,7 +14,7 @@ from crucible.reporting import curves, words
 from crucible.reporting.answer import QUESTIONS, answer
 from crucible.reporting.contrasts import contrasts
 from crucible.reporting.grid import grid
-from crucible.reporting.heads import Document, stopped_early, train_gain
+from crucible.reporting.heads import Document, shown, train_score
 from crucible.reporting.summary import notable
 from crucible.reporting.warehouse import Warehouse, open_warehouse
 
@@ -39,28 +39,28 @@ def _render(found: Document, details: Document) -> str:
         status=found,
         answer=answer(found),
         questions=QUESTIONS,
-        train=train_gain(found, found["seal"]["commit"] if found["seal"] else found["head"]),
+        train=train_score(found, found["seal"]["commit"] if found["seal"] else found["head"]),
         words=words,
-        stopped_early=stopped_early,
         **details,
     )
 
 
 def _details(warehouse: Warehouse, repository: Repository) -> Document:
-    attempts = warehouse.status["attempts"]
+    attempts = list(map(shown, warehouse.status["attempts"]))
     measured = [attempt for attempt in attempts if attempt["improvement"] is not None]
     ends = [abs(attempt[end]) for attempt in measured for end in ("lower", "upper", "improvement")]
+    compared = [attempt for attempt in attempts if attempt["pairs"]]
     rows, first = notable(attempts, ROWS), notable(attempts, OPEN_ROWS)
     return {
         "contract": warehouse.contract,
         "charts": curves.charts(warehouse) + ([curves.gains(attempts)] if len(attempts) > OPEN_ROWS else []),
-        "tally": Counter(filter(None, map(words.why, attempts))).most_common(8),
+        "tally": Counter(reason for attempt in attempts for reason in words.reasons(attempt)).most_common(8),
         "rows": first,
         "more_rows": [attempt for attempt in rows if attempt not in first],
         "reach": max([0.1, *ends]),
         "diffs": dict(_diffs(repository, notable(attempts, DIFFS))),
         "grid": grid(warehouse, notable(attempts, COLUMNS)),
-        "contrasts": [pair for each in notable(measured, CONTRASTS) for pair in contrasts(warehouse, each)],
+        "contrasts": [pair for each in notable(compared, CONTRASTS) for pair in contrasts(warehouse, each)],
         "endings": [(Ending(name), count) for name, count in warehouse.db.sql(_ENDINGS).fetchall()],
     }
 
@@ -72,8 +72,8 @@ def _diffs(repository: Repository, attempts: list[Document]) -> Iterator[tuple[i
         if attempt["commit"] and left > 0:
             whole = repository.diff(attempt["baseline"], attempt["commit"])
             lines = clipped(whole, DIFF_LENGTH).removesuffix("\n").split("\n")
-            shown = [
+            kept = [
                 line.removesuffix("\r") for line in lines if not line.startswith(("diff --git ", "index "))
             ]
-            left -= sum(len(line) + 20 for line in shown)
-            yield attempt["number"], (shown, len(whole) <= DIFF_LENGTH)
+            left -= sum(len(line) + 20 for line in kept)
+            yield attempt["number"], (kept, len(whole) <= DIFF_LENGTH)

@@ -2,8 +2,8 @@
 CREATE TABLE attempts (
     campaign VARCHAR, number INTEGER, verdict VARCHAR, reasons VARCHAR[], summary VARCHAR,
     commit VARCHAR, baseline VARCHAR, generation INTEGER,
-    baseline_mean DOUBLE, candidate_mean DOUBLE, improvement DOUBLE, lower DOUBLE, upper DOUBLE, p_value DOUBLE,
-    pairs INTEGER, planned_pairs INTEGER, stopped_early BOOLEAN, vetoes MAP(VARCHAR, BOOLEAN),
+    baseline_mean DOUBLE, candidate_mean DOUBLE, improvement DOUBLE, lower DOUBLE, upper DOUBLE, level DOUBLE,
+    p_value DOUBLE, pairs INTEGER, planned_pairs INTEGER, stopped_early BOOLEAN, vetoes MAP(VARCHAR, BOOLEAN),
     episodes BIGINT, calls BIGINT, tokens BIGINT, cost_usd DOUBLE,
     producer_calls BIGINT, producer_tokens BIGINT, producer_cost_usd DOUBLE,
     open BOOLEAN, detail VARCHAR, decided_at TIMESTAMP
@@ -17,7 +17,7 @@ CREATE TABLE episodes (
 );
 CREATE TABLE seal (
     campaign VARCHAR, decision VARCHAR, reasons VARCHAR[], commit VARCHAR, baseline VARCHAR,
-    baseline_mean DOUBLE, candidate_mean DOUBLE, improvement DOUBLE, lower DOUBLE, upper DOUBLE, p_value DOUBLE,
-    pairs INTEGER, planned_pairs INTEGER, episodes BIGINT, calls BIGINT, tokens BIGINT, cost_usd DOUBLE,
+    baseline_mean DOUBLE, candidate_mean DOUBLE, improvement DOUBLE, lower DOUBLE, upper DOUBLE, level DOUBLE,
+    p_value DOUBLE, pairs INTEGER, planned_pairs INTEGER, episodes BIGINT, calls BIGINT, tokens BIGINT, cost_usd DOUBLE,
     release_authority VARCHAR
 );

@@ -4,8 +4,8 @@ from artifacts.console import DASH
 from artifacts.page.figures import clipped, counted, points
 from artifacts.page.markdown import code, table, text
 from crucible.reporting.answer import QUESTIONS, answer
-from crucible.reporting.heads import Document, stopped_early
-from crucible.reporting.words import bounds, phase, why
+from crucible.reporting.heads import Document, shown
+from crucible.reporting.words import FINISH, finish_command, interval, phase, why
 
 SHOWN = 15
 
@@ -23,32 +23,29 @@ def summary(status: Document) -> str:
         f"Crucible campaign {code(status['campaign'])}: {text(phase(status))}",
         "\n".join(replies),
     ]
-    if shown := notable(attempts, SHOWN):
+    if listed := notable(attempts, SHOWN):
         blocks.append(
-            table(["#", "Verdict", "Change", "Gain, in points", "Interval", "Why"], map(_row, shown))
+            table(["#", "Verdict", "Change", "Gain, in points", "Interval", "Why"], map(_row, listed))
         )
-        if len(shown) < len(attempts):
-            blocks.append(f"Left out: {counted(len(attempts) - len(shown), 'earlier attempt')}.")
+        if len(listed) < len(attempts):
+            blocks.append(f"Left out: {counted(len(attempts) - len(listed), 'earlier attempt')}.")
+    if command := finish_command(status):
+        blocks.append(f"{FINISH} {code(command)}")
     return "\n\n".join(blocks)
 
 
 def notable(attempts: list[Document], limit: int) -> list[Document]:
-    """The KEEPs and the latest others, in order."""
+    """The KEEPs and the latest others, in order, as they are `shown`."""
     ranked = sorted(attempts, key=lambda attempt: (attempt["verdict"] == "KEEP", attempt["number"]))
-    return sorted(ranked[-limit:], key=lambda attempt: attempt["number"])
+    return sorted(map(shown, ranked[-limit:]), key=lambda attempt: attempt["number"])
 
 
 def _row(attempt: Document) -> list[str]:
-    early = (
-        f" Stopped at {attempt['pairs']} of {attempt['planned_pairs']} pairs."
-        if stopped_early(attempt)
-        else ""
-    )
     return [
         str(attempt["number"]),
         attempt["verdict"] or "under way",
         code(clipped(attempt["summary"], 80)) or DASH,
         points(attempt["improvement"]),
-        bounds(attempt),
-        text(why(attempt) + early),
+        interval(attempt),
+        text(why(attempt)),
     ]

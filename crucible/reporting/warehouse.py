@@ -24,7 +24,7 @@ from contracts.errors import RecordError
 from contracts.spend import UNITS
 from crucible.campaign.home import Home
 from crucible.campaign.status import of_records
-from crucible.reporting.heads import Document, stopped_early
+from crucible.reporting.heads import Document, shown
 
 TABLES = ("attempts", "episodes", "seal")
 MEMORY = "300MB"
@@ -130,8 +130,8 @@ def _load_episodes(db: duckdb.DuckDBPyConnection, records: Records, state: State
 def _load_verdicts(db: duckdb.DuckDBPyConnection, state: State, status: Document) -> None:
     bills = {number: dict(zip(UNITS, bill, strict=True)) for number, *bill in db.sql(_BILLS).fetchall()}
     attempts = [
-        shown | _more(state, attempt, shown) | bills.get(attempt.number, dict.fromkeys(UNITS, 0))
-        for attempt, shown in zip(state.attempts, status["attempts"], strict=True)
+        shown(document) | _more(state, attempt) | bills.get(attempt.number, dict.fromkeys(UNITS, 0))
+        for attempt, document in zip(state.attempts, status["attempts"], strict=True)
     ]
     seals = [status["seal"] | status["seal"]["spend"]] if status["seal"] else []
     for name, rows in ("attempts", attempts), ("seal", seals):
@@ -141,11 +141,10 @@ def _load_verdicts(db: duckdb.DuckDBPyConnection, state: State, status: Document
         db.execute(f"INSERT INTO {name} SELECT unnest(from_json(?, '{shape}'), max_depth := 2)", [text])
 
 
-def _more(state: State, attempt: Attempt, shown: Document) -> Document:
+def _more(state: State, attempt: Attempt) -> Document:
     usage = ((number := attempt.proposed.proposal) and state.proposals[number - 1].usage) or {}
     return {
         "generation": attempt.proposed.generation,
-        "stopped_early": None if shown["improvement"] is None else stopped_early(shown),
         "decided_at": attempt.decided.at if attempt.decided else None,
         **{f"producer_{unit}": usage.get(unit) for unit in UNITS},
     }

@@ -3,9 +3,11 @@
 from artifacts.console import DASH
 from artifacts.page.figures import points
 from contracts.reasons import explain
-from crucible.reporting.heads import Document
+from crucible.reporting.heads import Document, shown
 
 TONES = {"KEEP": "good", "ELIGIBLE": "good", "REJECT": "bad", "INVALID": "warn", None: "plain"}
+FINISH = "An attempt that was stopped early has no figures. To measure one to the end:"
+_GIVEN_UP = "The search gave up on the candidate."
 _FORMATS = {"calls": "{:,.0f}", "tokens": "{:,.0f}", "cost_usd": "${:,.2f}"}
 _STOPS = {
     "attempts": "every attempt of the budget is used. Raise budget.attempts to go on.",
@@ -32,14 +34,38 @@ def _stop_sentence(reason: str) -> str:
     return _STOPS.get(reason) or f"budget.{reason} is used up. Raise it to go on."
 
 
+def reasons(attempt: Document) -> list[str]:
+    """In plain words. Missing episodes go unsaid where their cause is given."""
+    codes = [code for code in attempt["reasons"] if code != "coverage_incomplete"] or attempt["reasons"]
+    if attempt.get("stopped_early"):
+        # How the arms compared on a chosen prefix is not how they compare on the pack.
+        return [explain(code) for code in codes if code not in ("worse", "not_shown")] or [_GIVEN_UP]
+    return list(map(explain, codes))
+
+
 def why(attempt: Document) -> str:
-    """An attempt's reasons in plain words. Missing episodes go unsaid where their cause is given."""
-    reasons = [reason for reason in attempt["reasons"] if reason != "coverage_incomplete"]
-    return " ".join(map(explain, reasons or attempt["reasons"]))
+    """The reasons of a `shown` attempt or of the seal, and where it was stopped."""
+    stop = "Stopped at {pairs:,} of {planned_pairs:,} pairs.".format_map
+    return " ".join([*reasons(attempt), *([stop(attempt)] if attempt.get("stopped_early") else [])])
 
 
-def bounds(attempt: Document) -> str:
-    return DASH if attempt["lower"] is None else f"{points(attempt['lower'])} to {points(attempt['upper'])}"
+def finish_command(status: Document) -> str | None:
+    """For the latest candidate on the present head that was given up with no veto, so could still pass."""
+    latest = {each["commit"]: shown(each) for each in status["attempts"] if each["improvement"] is not None}
+    numbers = [
+        each["number"]
+        for each in latest.values()
+        if each["stopped_early"] and each["baseline"] == status["head"] and reasons(each) == [_GIVEN_UP]
+    ]
+    if status["seal"] or status["running"] or not numbers:
+        return None
+    return f"crucible search --finish {max(numbers)}"
+
+
+def interval(attempt: Document) -> str:
+    if attempt["lower"] is None:
+        return DASH
+    return f"{100 * attempt['level']:g}% interval {points(attempt['lower'])} to {points(attempt['upper'])}"
 
 
 def used(unit: str, *spends: Document) -> str:

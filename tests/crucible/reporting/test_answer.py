@@ -1,11 +1,14 @@
+import re
+
 import pytest
 
 from contracts.spend import Spend
 from contracts.usage import Usage
 from crucible import Progress
-from crucible.cli.terminal import show_status
+from crucible.cli.terminal import attempt_line, show_status
 from crucible.reporting.answer import answer
-from crucible.reporting.words import used
+from crucible.reporting.summary import summary
+from crucible.reporting.words import finish_command, used
 from tests.support.campaigns import World
 
 
@@ -14,7 +17,9 @@ def attempt(number, verdict, head, candidate, pairs=10):
     return {
         "number": number,
         "commit": f"c{number}",
+        "baseline": "c1",
         "verdict": verdict,
+        "reasons": ["worse"] if verdict == "REJECT" else [],
         "pairs": pairs,
         "planned_pairs": 10,
     } | figures
@@ -29,22 +34,45 @@ def with_attempts(status, *attempts):
     return status | {"head": "c1", "attempts": attempts, "seal": None, "next": "crucible seal"}
 
 
-def test_the_winning_episodes_are_marked_as_too_high(status):
-    found = answer(with_attempts(status, attempt(1, "KEEP", 0.2, 0.9)))
-    assert found["train"] == {"baseline_mean": 0.2, "candidate_mean": 0.9, "improvement": 0.7, "fresh": False}
-    assert "likely too high" in found["improved"]["text"] and found["trust"]["short"] == "Not confirmed"
+@pytest.mark.parametrize(("pairs", "scores"), [(10, ["60.0%"]), (4, [])])
+def test_the_only_train_score_is_of_the_whole_pack_and_chose_nothing(status, pairs, scores):
+    found = answer(with_attempts(status, attempt(1, "KEEP", 0.2, 0.9), attempt(2, "REJECT", 0.6, 0.5, pairs)))
+    assert re.findall(r"[\d.]+%", str(found)) == scores and found["trust"]["short"] == "Not confirmed"
 
 
-def test_a_fresh_measurement_replaces_the_winning_episodes(status):
-    found = answer(with_attempts(status, attempt(1, "KEEP", 0.2, 0.9), attempt(2, "REJECT", 0.6, 0.5)))
-    assert found["train"]["improvement"] == 0.4 and "too high" not in found["improved"]["text"]
+def test_edits_that_do_nothing_show_no_gain(tmp_path):
+    kept = 0
+    for seed in range(4):
+        plan = [{"rate": 0.5, "comment": number} for number in range(4)]
+        world = World.make(tmp_path / str(seed), plan, rate=0.5, train=16, seed=seed, rule={"alpha": 0.3})
+        found = answer(status := world.campaign.search())
+        kept += status["head"] != status["start"]
+        assert found["improved"]["short"] in ("Not known", "Not shown")
+        assert "points" not in str(found) and str(found).count("%") <= 1
+    assert kept >= 2
 
 
-def test_an_early_stop_says_nothing_of_the_heads_score(status):
-    found = answer(
-        with_attempts(status, attempt(1, "KEEP", 0.2, 0.9), attempt(2, "REJECT", 0.1, 0.0, pairs=4))
-    )
-    assert (found["train"]["candidate_mean"], found["train"]["fresh"]) == (0.9, False)
+def test_a_chosen_prefix_gives_people_no_figure(status, capsys):
+    early = status["attempts"][1]
+    figures = dict.fromkeys(("baseline_mean", "candidate_mean", "improvement", "lower", "upper"), 0.777)
+    status = status | {"attempts": [status["attempts"][0], early | figures]}
+    show_status(status)
+    for text in capsys.readouterr().out, summary(status), attempt_line(early | figures):
+        assert f"Stopped at {early['pairs']} of 12 pairs" in text
+        assert not re.search(r"77\.?7|worse", text)
+
+
+def test_finishing_is_offered_only_where_it_can_lead_to_a_keep(status):
+    keep, early = attempt(1, "KEEP", 0.2, 0.9), attempt(2, "REJECT", 0.6, 0.5, pairs=4)
+    assert finish_command(with_attempts(status, keep, early)) == "crucible search --finish 2"
+    for change in {"baseline": "c0"}, {"reasons": ["worse", "check_failed:safe"]}, {"pairs": 10}:
+        assert finish_command(with_attempts(status, keep, early | change)) is None
+    assert finish_command(with_attempts(status, keep, early) | {"seal": status["seal"]}) is None
+
+
+def test_each_interval_states_its_own_level(status):
+    text = summary(status | {"seal": status["seal"] | {"level": 0.975}})
+    assert re.findall(r"(\S+) interval", text) == ["(97.5%", "90%"]
 
 
 def test_a_seal_of_an_earlier_head_does_not_vouch_for_the_present_one(status):

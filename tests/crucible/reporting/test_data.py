@@ -13,6 +13,8 @@ from crucible.reporting.data import json_rows, select
 from crucible.reporting.warehouse import TABLES, open_warehouse
 from tests.support.campaigns import MARKER, World
 
+FIGURES = "baseline_mean", "candidate_mean", "improvement", "lower", "upper", "level", "p_value"
+
 
 def rows(world, sql):
     with select(world.campaign.home, sql) as result:
@@ -34,7 +36,10 @@ def test_the_episodes_are_those_that_the_evaluator_played(sealed):
 def test_the_attempts_agree_with_status_and_keep_nulls(sealed):
     found = rows(sealed, "FROM attempts")
     for row, attempt in zip(found, sealed.campaign.status()["attempts"], strict=True):
-        assert all(row[key] == attempt[key] for key in row.keys() & attempt.keys())
+        hidden = set(FIGURES) if row["stopped_early"] else set()
+        assert all(row[key] == attempt[key] for key in (row.keys() & attempt.keys()) - hidden)
+        assert all(row[key] is None and attempt[key] is not None for key in hidden)
+    assert found[0]["level"] == 0.9 == rows(sealed, "FROM seal")[0]["level"]
     assert [row["stopped_early"] for row in found] == [False, True, None, None]
     assert (found[0]["cost_usd"], found[2]["cost_usd"], found[0]["producer_cost_usd"]) == (6.0, None, None)
 
@@ -86,7 +91,7 @@ def test_rows_for_people_show_null_as_a_dash_and_obey_no_escape(sealed):
 
 
 def test_frames_keep_nulls(sealed):
-    assert sealed.campaign.attempts()["improvement"].isna().tolist() == [False, False, True, True]
+    assert sealed.campaign.attempts()["improvement"].isna().tolist() == [False, True, True, True]
 
 
 def test_frames_name_their_extra(sealed, monkeypatch):

@@ -31,6 +31,16 @@ def test_the_answer_is_on_the_first_screen(browser, report):
         assert page.locator("svg.plot").count() == 2
 
 
+def test_the_page_has_no_figure_of_a_prefix_and_no_train_gain(browser, report):
+    with opened(browser, report) as page:
+        early = page.text_content("#attempt-2")
+        assert "of 12 pairs" in early and "%" not in early and "100" not in early
+        assert page.locator("#attempt-2 .interval circle").count() == 0
+        assert "90% interval" in page.inner_text("#attempt-1 .gain")
+        train, sealed = page.locator("#seal .gain").all_inner_texts()
+        assert train == "–" and "90% interval" in sealed
+
+
 def test_markup_stays_text_on_a_narrow_screen(browser, report):
     with opened(browser, report, width=360) as page:
         assert MARKUP in page.text_content("#attempt-1 summary")
