@@ -59,7 +59,8 @@ def finish_command(status: Document) -> str | None:
     ]
     if status["seal"] or status["running"] or not numbers:
         return None
-    return f"crucible search --finish {max(numbers)}"
+    _, option, file = status["next"].partition(" -c ")
+    return f"crucible search --finish {max(numbers)}{option}{file}"
 
 
 def interval(attempt: Document) -> str:

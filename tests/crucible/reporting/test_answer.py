@@ -65,6 +65,8 @@ def test_a_chosen_prefix_gives_people_no_figure(status, capsys):
 def test_finishing_is_offered_only_where_it_can_lead_to_a_keep(status):
     keep, early = attempt(1, "KEEP", 0.2, 0.9), attempt(2, "REJECT", 0.6, 0.5, pairs=4)
     assert finish_command(with_attempts(status, keep, early)) == "crucible search --finish 2"
+    elsewhere = with_attempts(status, keep, early) | {"next": "crucible seal -c other.toml"}
+    assert finish_command(elsewhere) == "crucible search --finish 2 -c other.toml"
     for change in {"baseline": "c0"}, {"reasons": ["worse", "check_failed:safe"]}, {"pairs": 10}:
         assert finish_command(with_attempts(status, keep, early | change)) is None
     assert finish_command(with_attempts(status, keep, early) | {"seal": status["seal"]}) is None
