@@ -3,7 +3,8 @@ CREATE TABLE attempts (
     campaign VARCHAR, number INTEGER, verdict VARCHAR, reasons VARCHAR[], summary VARCHAR,
     commit VARCHAR, baseline VARCHAR, generation INTEGER,
     baseline_mean DOUBLE, candidate_mean DOUBLE, improvement DOUBLE, lower DOUBLE, upper DOUBLE, level DOUBLE,
-    p_value DOUBLE, pairs INTEGER, planned_pairs INTEGER, stopped_early BOOLEAN, vetoes MAP(VARCHAR, BOOLEAN),
+    p_value DOUBLE, pairs INTEGER, planned_pairs INTEGER, stopped_early BOOLEAN, finishes INTEGER,
+    vetoes MAP(VARCHAR, BOOLEAN),
     episodes BIGINT, calls BIGINT, tokens BIGINT, cost_usd DOUBLE,
     producer_calls BIGINT, producer_tokens BIGINT, producer_cost_usd DOUBLE,
     open BOOLEAN, detail VARCHAR, decided_at TIMESTAMP

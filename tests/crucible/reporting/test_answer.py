@@ -72,6 +72,12 @@ def test_finishing_is_offered_only_where_it_can_lead_to_a_keep(status):
     assert finish_command(with_attempts(status, keep, early) | {"seal": status["seal"]}) is None
 
 
+def test_the_offered_command_gives_the_figures_of_the_whole_pack(tmp_path):
+    world = World.make(tmp_path, [{"rate": 0.0}], rate=1.0, train=12)
+    done = world.cli(*finish_command(world.campaign.search()).split()[1:])
+    assert "-100.0 points (90% interval" in done.stderr and "--finish" not in done.stdout
+
+
 def test_each_interval_states_its_own_level(status):
     text = summary(status | {"seal": status["seal"] | {"level": 0.975}})
     assert re.findall(r"(\S+) interval", text) == ["(97.5%", "90%"]
