@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from actor.chat import via_litellm
 from actor.chat.messages import History, Message, Tool, Wire
 from actor.chat.pricing import Prices, list_prices
 from actor.chat.replies import Exchange, Reply, parse
@@ -48,9 +49,7 @@ def send(
         from actor.chat import direct
 
         return direct.send(model, body)
-    from actor.chat import via_litellm
-
-    return via_litellm.send(model, body)
+    return via_litellm.send(model.name, body, model.key(), model.base_url, model.timeout)
 
 
 def prices(model: ChatModel) -> Prices | None:
@@ -65,8 +64,6 @@ def warm(model: ChatModel) -> None:
 
         direct.warm(model)
     else:
-        from actor.chat import via_litellm
-
         via_litellm.library()
     sample = b'{"choices":[{"message":{"tool_calls":[{"function":{}}]}}]}'
     parse(Exchange(response=sample), prices(model))

@@ -8,6 +8,7 @@ from urllib.parse import SplitResult, urlsplit
 
 from pydantic import ConfigDict, Field, JsonValue, field_validator, model_validator
 
+from actor.chat import via_litellm
 from actor.chat.pricing import Prices
 from actor.redaction import redact
 from contracts.base import Frozen
@@ -94,21 +95,7 @@ class ChatModel(Frozen):
         """Raise `UserError` if a call could not even be sent. It makes none."""
         self.key()
         if not self.direct:
-            from actor.chat import via_litellm
-
-            via_litellm.check(self)
-
-    def variables(self) -> tuple[str, ...]:
-        """The names of the variables, now set, that a confined process needs in order to call this model."""
-        provider = self.name.partition("/")[0].upper()
-        prefixes = {"BEDROCK": "AWS_", "VERTEX_AI": "VERTEX|GOOGLE_", "GEMINI": "GEMINI_|GOOGLE_API_KEY"}
-        own = prefixes.get(provider, re.escape(provider.partition("_")[0]))
-        if self.direct:
-            own = "OPENAI_(BASE_URL|API_BASE|API_KEY)$"
-        pattern = rf"{own}|SSL_CERT_|(?i:(https?|all|no)_proxy$)"
-        return tuple(
-            sorted(name for name in os.environ if name == self.api_key_env or re.match(pattern, name))
-        )
+            via_litellm.check(self.name, bool(self.api_key_env or self.base_url))
 
     def identity(self) -> dict[str, JsonValue]:
         """All that can change a reply, for a contract. It holds no credential and no loopback port."""

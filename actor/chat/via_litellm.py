@@ -6,7 +6,6 @@ from functools import cache
 from typing import Any
 
 from actor.chat.replies import Exchange, encode, scrub
-from actor.chat.settings import ChatModel
 from actor.retry import CallError, retry_after
 from contracts.endings import Ending
 from contracts.errors import UserError, needs_extra
@@ -31,27 +30,28 @@ def library() -> Any:
     return litellm
 
 
-def check(model: ChatModel) -> None:
+def check(name: str, own_access: bool) -> None:
+    """A model with its `own_access`, a key or a URL, needs none of the provider's variables."""
     litellm = library()
-    provider = model.name.partition("/")[0]
+    provider = name.partition("/")[0]
     if provider not in litellm.provider_list:
         raise UserError(
             f"LiteLLM knows no provider {provider!r}. For an OpenAI-compatible endpoint, write "
-            f"openai/{model.name} and set base_url."
+            f"openai/{name} and set base_url."
         )
-    if model.api_key_env or model.base_url:
+    if own_access:
         return
-    missing = litellm.validate_environment(model.name)["missing_keys"]
-    if keys := [name for name in missing if name.endswith("_API_KEY")]:
-        raise UserError(f"{model.name} needs a key: set the environment variable {' or '.join(keys)}.")
+    missing = litellm.validate_environment(name)["missing_keys"]
+    if keys := [variable for variable in missing if variable.endswith("_API_KEY")]:
+        raise UserError(f"{name} needs a key: set the environment variable {' or '.join(keys)}.")
 
 
-def send(model: ChatModel, body: dict[str, Any]) -> Exchange:
-    litellm, key = library(), model.key()
-    request = encode({name: value for name, value in body.items() if name != "extra_headers"})
-    if "seed" in body and "seed" not in (litellm.get_supported_openai_params(model.name) or ()):
+def send(name: str, body: dict[str, Any], key: str | None, base_url: str | None, timeout: float) -> Exchange:
+    litellm = library()
+    request = encode({field: value for field, value in body.items() if field != "extra_headers"})
+    if "seed" in body and "seed" not in (litellm.get_supported_openai_params(name) or ()):
         del body["seed"]
-    access = {"api_key": key, "base_url": model.base_url, "timeout": model.timeout}
+    access = {"api_key": key, "base_url": base_url, "timeout": timeout}
     started = time.monotonic()
     try:
         result = litellm.completion(**body | access | {"num_retries": 0, "max_retries": 0})

@@ -39,9 +39,6 @@ class ChatJudge(Frozen):
         prompt = sha256(INSTRUCTIONS.encode())
         return {"kind": self.kind, "model": self.model.identity(), "reports": self.reports, "prompt": prompt}
 
-    def variables(self) -> tuple[str, ...]:
-        return self.model.variables()
-
     def send(self, state: State, questions: Questions) -> Call:
         asked = json.dumps({"state": state, "questions": wire(questions)}, ensure_ascii=False)
         messages = [{"role": "system", "content": INSTRUCTIONS}, {"role": "user", "content": asked}]

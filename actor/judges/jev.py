@@ -47,10 +47,6 @@ class JevJudge(Frozen):
     def identity(self) -> dict[str, JsonValue]:
         return {"kind": self.kind, "model": self._pinned(), "endpoint": self._access().identity()["endpoint"]}
 
-    def variables(self) -> tuple[str, ...]:
-        """The names of the variables, now set, that a confined process needs in order to call this judge."""
-        return self._access().variables()
-
     def send(self, state: State, questions: Questions) -> Call:
         from actor import systemone
 

@@ -56,9 +56,6 @@ class NliJudge(Frozen):
     def identity(self) -> dict[str, JsonValue]:
         return self.model_dump(mode="json") | {"model": self._name(), "revision": self._revision()}
 
-    def variables(self) -> tuple[str, ...]:
-        return ()
-
     def send(self, state: State, questions: Questions) -> Call:
         with _TURN:
             encoder, tokens = self._encoder(), list[int]()

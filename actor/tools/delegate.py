@@ -9,10 +9,9 @@ from collections.abc import Callable
 
 from pydantic import Field
 
-from actor.agent import Agent
-from actor.calls.plan import Result, Safety, ToolError, ToolSpec
+from actor.calls.plan import Plan, Result, Safety, ToolError, ToolSpec
 from actor.memory.conversation import Conversation
-from actor.outcome import Stop, StopReason
+from actor.outcome import Outcome, Stop, StopReason
 from contracts.base import Frozen
 
 DEADLINE = 86_400.0
@@ -27,14 +26,16 @@ class _Delegate(Frozen):
     """Which of your tools it gets. By default, all."""
 
 
-def delegate_tool(sub_agent: Callable[[], Agent], parent: Conversation) -> ToolSpec:
+def delegate_tool(
+    plan: Plan, run: Callable[[Plan, str, Conversation], Outcome], parent: Conversation
+) -> ToolSpec:
+    """`run` gives a task to a sub-agent that has these tools of `plan`."""
+
     def delegate(given: _Delegate) -> Result:
-        agent = sub_agent()
-        if given.tools is not None:
-            if wider := sorted(set(given.tools) - set(agent.plan)):
-                raise ToolError(f"a sub-agent can have only tools of yours, and not {', '.join(wider)}.")
-            agent = agent.without(*(set(agent.plan) - set(given.tools)))
-        outcome = agent.run(given.task, parent.child(len(parent.steps)), key="delegated")
+        wanted = set(plan if given.tools is None else given.tools)
+        if wider := sorted(wanted - set(plan)):
+            raise ToolError(f"a sub-agent can have only tools of yours, and not {', '.join(wider)}.")
+        outcome = run(plan.without(*(set(plan) - wanted)), given.task, parent.child(len(parent.steps)))
         reason = outcome.stop_reason
         if not reason.is_final and reason not in _ITS_OWN_ENDS:
             raise Stop(reason, f"In a sub-agent: {outcome.detail}", outcome.fault)

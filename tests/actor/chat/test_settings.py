@@ -50,10 +50,3 @@ def test_identity_follows_the_endpoint_in_the_environment(monkeypatch):
 def test_every_setting_is_in_the_identity_or_cannot_change_a_reply():
     rest = set(ChatModel.model_fields) - set(ChatModel(name="openai/a").identity())
     assert rest == {"base_url", "api_key_env", "timeout", "prices"}
-
-
-def test_a_confined_process_gets_only_its_own_providers_variables(monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", "a")
-    monkeypatch.setenv("ANTHROPIC_API_KEY", "b")
-    keys = {"OPENAI_API_KEY", "ANTHROPIC_API_KEY"} & set(ChatModel(name="openai/a").variables())
-    assert keys == {"OPENAI_API_KEY"}

@@ -97,7 +97,6 @@ def test_the_route_follows_the_keys(monkeypatch):
         JevJudge().check()
     monkeypatch.setenv("OPENROUTER_API_KEY", OPENROUTER)
     assert jev_from_keys().identity()["model"] == "typesafe/jev-1.13"
-    assert "TYPESAFE_API_KEY" not in jev_from_keys().variables()
     monkeypatch.setenv("TYPESAFE_API_KEY", TYPESAFE)
     assert jev_from_keys().identity()["endpoint"] == "https://api.typesafe.ai"
 
