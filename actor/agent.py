@@ -19,7 +19,7 @@ from actor.calls.plan import Plan
 from actor.hooks import Hook, Observer
 from actor.memory.conversation import Conversation
 from actor.memory.report import outcome_of
-from actor.memory.steps import Request, Step
+from actor.memory.steps import RequestState, Step
 from actor.memory.window import Window
 from actor.outcome import Outcome, Stop, StopReason
 from actor.redaction import redact
@@ -111,7 +111,7 @@ class _Loop:
         self.deadline = float("inf")
 
     @property
-    def request(self) -> Request:
+    def request(self) -> RequestState:
         return self.conversation.state.request
 
     def serve(self, prompt: str | None, key: str | None) -> Outcome:
@@ -171,7 +171,7 @@ class _Loop:
 
     def _begin(self, prompt: str, key: str | None) -> None:
         self.batch.abandon()
-        self.conversation.state.request = Request(key=key, start=len(self.conversation.steps))
+        self.conversation.state.request = RequestState(key=key, start=len(self.conversation.steps))
         self.conversation.add(Step.told("request", prompt))
         self.conversation.note("request", text=prompt)
         self.conversation.save()

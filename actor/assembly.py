@@ -1,23 +1,30 @@
 """The standard agent, from the command line's options and the user's settings. Every door builds it here."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from ipaddress import ip_network
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from actor.agent import Agent
+from pydantic import Field
+
+from actor.agent import Agent, Limits
 from actor.calls.plan import Plan, ToolSpec
 from actor.chat import ChatModel
 from actor.home import PROJECT_FILE, Home, project_servers
 from actor.hooks import Hook, program
 from actor.judges import ChatJudge, Judge, jev_from_keys
-from actor.settings import Settings
+from actor.options import AgentOptions, names
+from actor.redaction import redact
+from actor.settings import Settings, shaped
 from actor.tools.files import file_tools
 from actor.tools.shell import shell_tool
 from actor.tools.web import web_tool
 from actor.tools.workspace import Workspace
 from actor.verification.verifier import Verifier
+from artifacts.inputs import MIB, decode, read_bytes
+from artifacts.settings import validated
 from contracts.errors import UserError
 
 type Tell = Callable[[str], object]
@@ -103,3 +110,65 @@ def _served(stack: ExitStack, home: Home, folder: Path, settings: Settings, tell
         from actor.tools.mcp import mcp_tools
 
         yield from stack.enter_context(mcp_tools(name, server, cwd, tell))
+
+
+PromptText = Annotated[str, Field(max_length=1_000_000), shaped(r"\s*+\S.*", "it is blank; give a request")]
+"""A request that comes through a door."""
+
+
+@contextmanager
+def agent_from_options(
+    options: AgentOptions, home: Home, tell: Tell, stored: Mapping[str, str] | None = None
+) -> Iterator[Agent]:
+    """Headless. The labels that a resumed conversation has `stored` supply what the options leave out."""
+    labels, allow, without = _labels(options, stored or {}), names(options.allow), names(options.without)
+    if "computer" in allow and not options.computer:
+        raise UserError("Computer use is off. A grant does not turn it on: also give --computer DISPLAY.")
+    with assemble(
+        home,
+        Path(labels["workspace"]),
+        _model(labels["model"]),
+        judge="jev" if labels.get("judge") == "jev" else "llm",
+        judge_model=_model(labels["judge_model"]) if "judge_model" in labels else None,
+        reflect_every=options.reflect_every,
+        allow=allow,
+        tell=tell,
+    ) as agent:
+        if options.computer:
+            from actor.tools.computer import computer_tools
+
+            agent = replace(agent, plan=Plan([*agent.plan.values(), *computer_tools(options.computer)]))
+        check_names(agent, {*allow, *without} - {"computer"})
+        seconds = options.max_seconds or float("inf")
+        yield replace(
+            agent.without(*without),
+            instructions=f"{agent.instructions}\n\n{labels.get('contract', '')}".strip(),
+            labels={**agent.labels, **labels},
+            limits=Limits(rounds=options.max_rounds, repairs=options.max_repairs, seconds=seconds),
+        )
+
+
+def check_workspace(stored: Mapping[str, str], folder: str, fix: str) -> None:
+    if stored.get("workspace", folder) != folder:
+        raise UserError(f"This conversation works in {stored['workspace']}. {fix}")
+
+
+def _labels(options: AgentOptions, stored: Mapping[str, str]) -> dict[str, str]:
+    folder = str((options.workspace or Path(stored.get("workspace", ""))).resolve())
+    check_workspace(stored, folder, "Leave out --workspace.")
+    named = {
+        "model": options.model,
+        "judge": options.judge,
+        "judge_model": options.judge_model,
+        "workspace": folder,
+    }
+    labels = {**stored, **{name: str(value) for name, value in named.items() if value}}
+    if "model" not in labels:
+        raise UserError("Name a model, such as --model openai/gpt-5.")
+    if options.contract:
+        labels["contract"] = redact(decode(read_bytes(options.contract, MIB), options.contract))
+    return labels
+
+
+def _model(name: str) -> ChatModel:
+    return validated(ChatModel, {"name": name})

@@ -9,7 +9,7 @@ import typer
 
 from actor import terminal
 from actor.doors import cli as doors
-from actor.options import Folder, Id, Prompt, Resume, Setup, with_setup
+from actor.options import AgentOptions, Folder, Id, Prompt, Resume, with_agent_options
 from artifacts.console import Json, finish, program
 from contracts.errors import UserError
 
@@ -18,13 +18,13 @@ app.add_typer(doors.app)
 
 
 @app.command()
-@with_setup()
-def run(setup: Setup, prompt: Prompt = None, resume: Resume = None, as_json: Json = False) -> None:
+@with_agent_options()
+def run(options: AgentOptions, prompt: Prompt = None, resume: Resume = None, as_json: Json = False) -> None:
     """Serve one request. The answer is delivered only if the judge finds it supported."""
+    from actor.answering import serve
     from actor.outcome import StopReason
-    from actor.running import serve
 
-    document = serve(setup, sys.stdin.read() if prompt == "-" else prompt, resume)
+    document = serve(options, sys.stdin.read() if prompt == "-" else prompt, resume)
     finish(document, as_json, terminal.show_outcome, StopReason(document["stop_reason"]).exit_code)
 
 

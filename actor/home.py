@@ -10,6 +10,7 @@ from actor.memory.conversation import Conversation
 from actor.memory.store import FILE
 from actor.settings import ProjectSettings, Server, Settings
 from artifacts import durable
+from artifacts.lock import is_held
 from artifacts.settings import read_settings
 from contracts.base import digest, sha256
 from contracts.errors import UserError
@@ -33,10 +34,10 @@ class Home:
 
     def conversation(self, id: str | None = None) -> Conversation:
         """The conversation of this id, which begins now if there is none."""
-        return Conversation(self._place(id or uuid.uuid4().hex[:12]))
+        return Conversation(self._conversation_folder(id or uuid.uuid4().hex[:12]))
 
     def existing(self, id: str) -> Conversation:
-        if not (self._place(id) / FILE).exists():
+        if not (self._conversation_folder(id) / FILE).exists():
             raise UserError(f"There is no conversation {id} in {self.folder}. See: crucible agent list")
         return self.conversation(id)
 
@@ -74,7 +75,7 @@ class Home:
     def _trust_file(self, workspace: Path, name: str) -> Path:
         return self.folder / "trust" / sha256(os.fsencode(f"{workspace.resolve()}\0{name}"))
 
-    def _place(self, id: str) -> Path:
+    def _conversation_folder(self, id: str) -> Path:
         if not re.fullmatch(r"[A-Za-z0-9][\w.-]{0,127}", id, re.ASCII):
             raise UserError(f"{id!r} is not the id of a conversation. See: crucible agent list")
         return self.folder / "conversations" / id
@@ -90,3 +91,30 @@ def _terms(workspace: Path, server: Server) -> str:
     named = [workspace / word for word in server.command]
     files = [file for file in named if file.is_relative_to(workspace) and os.path.isfile(file)]  # noqa: PTH113
     return "1:" + digest([server.model_dump(mode="json"), [sha256(file.read_bytes()) for file in files]])
+
+
+MAX_SOCKET_BYTES = 103
+"""Of its path. macOS takes no more, and Linux hardly."""
+
+
+def daemon_folder(home: Home) -> Path:
+    """Only its owner can enter it, whatever the mode of the home."""
+    folder = home.folder / "daemon"
+    folder.mkdir(mode=0o700, exist_ok=True)
+    folder.chmod(0o700)
+    return folder
+
+
+def lock_file(home: Home) -> Path:
+    return daemon_folder(home) / "lock"
+
+
+def serving(home: Home) -> bool:
+    return is_held(lock_file(home))
+
+
+def socket_file(home: Home) -> Path:
+    file = daemon_folder(home) / "socket"
+    if len(bytes(file)) > MAX_SOCKET_BYTES:
+        raise UserError(f"{file} is too long a path for a socket. Set CRUCIBLE_AGENT_HOME to a shorter one.")
+    return file

@@ -42,7 +42,7 @@ Resume = Annotated[str | None, typer.Option("--resume", metavar="ID", help="Go o
 
 
 @dataclass(frozen=True)
-class Setup:
+class AgentOptions:
     """The options of each command that builds an agent."""
 
     model: Model = None
@@ -67,18 +67,18 @@ class Setup:
 type Command = Callable[..., None]
 
 
-def with_setup(*left_out: str, **defaults: Any) -> Callable[[Command], Command]:
-    """Gives a command the options of `Setup`, which it receives as its first argument."""
+def with_agent_options(*left_out: str, **defaults: Any) -> Callable[[Command], Command]:
+    """Gives a command the options of `AgentOptions`, which it receives as its first argument."""
     shared = {
         name: option.replace(default=defaults.get(name, option.default))
-        for name, option in signature(Setup).parameters.items()
+        for name, option in signature(AgentOptions).parameters.items()
         if name not in left_out
     }
 
     def decorate(command: Command) -> Command:
         @wraps(command)
         def gathered(**given: Any) -> None:
-            command(Setup(**{name: given.pop(name) for name in shared}), **given)
+            command(AgentOptions(**{name: given.pop(name) for name in shared}), **given)
 
         options = [*shared.values(), *list(signature(command).parameters.values())[1:]]
         gathered.__signature__ = Signature([o.replace(kind=Parameter.KEYWORD_ONLY) for o in options])  # type: ignore[attr-defined]

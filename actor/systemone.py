@@ -12,7 +12,7 @@ from actor.chat import CallError, ChatModel, Exchange
 from actor.chat.direct import base_of, failure_of, read_body, transport_for
 from actor.chat.replies import scrub
 from actor.judges.protocol import State
-from actor.judges.reading import Call
+from actor.judges.reading import JudgeCall
 from actor.retry import retry_after
 from contracts.errors import UserError
 
@@ -20,7 +20,7 @@ NO_KEY = "none"
 """The SDK refuses an empty key."""
 
 
-def send(access: ChatModel, model: str, state: State, questions: dict[str, Any]) -> Call:
+def send(access: ChatModel, model: str, state: State, questions: dict[str, Any]) -> JudgeCall:
     recorder = _Recorder(access)
     try:
         with suppress(_Recorded):
@@ -55,7 +55,7 @@ class _Recorded(Exception):
 class _Recorder(httpx2.BaseTransport):
     """Sends on the chat client's connections, within its limits of size and time."""
 
-    call: Call
+    call: JudgeCall
 
     def __init__(self, access: ChatModel) -> None:
         self.access = access
@@ -67,7 +67,7 @@ class _Recorder(httpx2.BaseTransport):
             received = read_body(response, started + self.access.timeout)
         except (httpx2.RequestError, CallError) as error:
             failure = error if isinstance(error, CallError) else failure_of(error, self.access, key)
-            self.call = Call.unanswered(content, failure, time.monotonic() - started)
+            self.call = JudgeCall.unanswered(content, failure, time.monotonic() - started)
         else:
             exchange = Exchange(
                 request=content,
@@ -76,5 +76,5 @@ class _Recorder(httpx2.BaseTransport):
                 seconds=time.monotonic() - started,
                 retry_after=retry_after(response.headers),
             )
-            self.call = Call.answered(exchange)
+            self.call = JudgeCall.answered(exchange)
         raise _Recorded

@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.peers import GEODE, python_with
-from jev_eval.analysis import Judgment, Options, metrics
+from jev_eval.analysis import AnalysisOptions, ItemJudgment, metrics
 from jev_eval.analysis.bootstrap import draw
 from jev_eval.analysis.panel import Panel
 
@@ -56,7 +56,7 @@ def judgments(items, cluster_size):
     spreads /= spreads.sum(axis=2, keepdims=True)
     for item in range(items):
         for engine, spread in zip(("llm", "jev"), spreads[item], strict=True):
-            yield Judgment(
+            yield ItemJudgment(
                 item=f"i{item}",
                 cluster=f"c{item // cluster_size}",
                 engine=engine,
@@ -69,7 +69,7 @@ def judgments(items, cluster_size):
 
 def interval(panel, metric, replicates):
     llm, jev, clusters = panel.joint["llm"], panel.joint["jev"], panel.clusters
-    options = Options(replicates=replicates)
+    options = AnalysisOptions(replicates=replicates)
     if metric == "accuracy":
         gains = metrics.mean(jev.correct.astype(int) - llm.correct, panel.cluster, clusters)
         return draw({"gains": gains}, clusters, options)["gains"][0].interval(options.confidence)

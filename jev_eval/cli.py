@@ -11,11 +11,11 @@ from artifacts import console
 from artifacts.console import Json, finish, printable
 from artifacts.page.options import Format, Output, destination, show_report
 from contracts.errors import InfrastructureError, RecordError, UserError
-from jev_eval.kinds import STUDY_FILE, Document, Job, kind_named
+from jev_eval.kinds import STUDY_FILE, Document, StudyJob, kind_named
 
 app = console.program("Find out which judgments a fast model can take, at what loss, speed and price.")
 
-Study = Annotated[Path, typer.Argument(metavar="[STUDY]", help="The study file, or its folder.")]
+PanelStudy = Annotated[Path, typer.Argument(metavar="[STUDY]", help="The study file, or its folder.")]
 Jobs = Annotated[
     int | None, typer.Option("--jobs", "-j", min=1, max=256, help="Calls to each engine, or trials, at once.")
 ]
@@ -81,7 +81,7 @@ def init(
 
 @app.command()
 def run(
-    study: Study = STUDY_FILE,
+    study: PanelStudy = STUDY_FILE,
     jobs: Jobs = None,
     freeze: Annotated[
         bool, typer.Option("--freeze", help="After the selection split, freeze and go on.")
@@ -93,13 +93,13 @@ def run(
     from jev_eval.progress import live
 
     with live() as progress:
-        document = studies.run(Job(_file(study), progress, jobs, freeze))
+        document = studies.run(StudyJob(_file(study), progress, jobs, freeze))
     code = InfrastructureError.exit_code if document["status"] in ("incomplete", "invalid") else 0
     finish(document | {"next": _next(document, study)}, as_json, _show_run, code)
 
 
 @app.command()
-def freeze(study: Study = STUDY_FILE, as_json: Json = False) -> None:
+def freeze(study: PanelStudy = STUDY_FILE, as_json: Json = False) -> None:
     """Fit temperatures and thresholds on the selection split, and open the test split."""
     from jev_eval import studies
 
@@ -169,10 +169,14 @@ def export(
 def schema(kind: StudyKind = None, as_json: Json = False) -> None:
     """Print the JSON Schema of study.toml, for an editor."""
     from artifacts.schemas import json_schema, show_schema
-    from jev_eval.end_to_end.config import Study as EndToEnd
-    from jev_eval.panel.config import Study as Panel
+    from jev_eval.end_to_end.config import EndToEndStudy
+    from jev_eval.panel.config import PanelStudy
 
-    finish(json_schema(EndToEnd if kind == "end-to-end" else Panel, "jev-eval study"), as_json, show_schema)
+    finish(
+        json_schema(EndToEndStudy if kind == "end-to-end" else PanelStudy, "jev-eval study"),
+        as_json,
+        show_schema,
+    )
 
 
 def _given(**options: Any) -> dict[str, Any]:

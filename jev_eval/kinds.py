@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol, cast
 from contracts.errors import UserError
 
 if TYPE_CHECKING:
-    from jev_eval.progress import Progress
+    from jev_eval.progress import StudyProgress
 
 STUDY_FILE = Path("study.toml")
 FROZEN = "frozen-study.json"
 KINDS = {"panel": "jev_eval.panel.kind", "end-to-end": "jev_eval.end_to_end.kind"}
-"""The module that is each kind's `Kind`."""
+"""The module that is each kind's `StudyKind`."""
 
 type Document = dict[str, Any]
 type Status = Literal["complete", "awaiting_freeze", "incomplete", "invalid"]
@@ -21,20 +21,20 @@ type Status = Literal["complete", "awaiting_freeze", "incomplete", "invalid"]
 
 
 @dataclass(frozen=True)
-class Job:
+class StudyJob:
     """One `run` of a study file."""
 
     file: Path
-    progress: "Progress"
+    progress: "StudyProgress"
     jobs: int | None = None
     freeze: bool = False
     """Go on from the selection split to the test split."""
 
 
-class Kind(Protocol):
+class StudyKind(Protocol):
     """A document names its `study`, `kind` and `status`. Importing a kind loads no model or HTTP library."""
 
-    def run(self, job: Job) -> Document:
+    def run(self, job: StudyJob) -> Document:
         """Run the study, or carry it on, in `run_folder`. If it ends early, `stopped` says why."""
 
     def freeze(self, file: Path) -> Document: ...
@@ -48,10 +48,10 @@ class Kind(Protocol):
     def show(self, document: Document) -> None: ...
 
 
-def kind_named(name: object, source: Path | str) -> Kind:
+def kind_named(name: object, source: Path | str) -> StudyKind:
     if not isinstance(name, str) or name not in KINDS:
         raise UserError(f"{source}: kind must be one of: {', '.join(KINDS)}.")
-    return cast(Kind, import_module(KINDS[name]))
+    return cast(StudyKind, import_module(KINDS[name]))
 
 
 def run_folder(file: Path, name: str) -> Path:

@@ -5,7 +5,7 @@ from pathlib import Path
 from artifacts.settings import validated
 from contracts.decisions import Tolerance
 from contracts.errors import UserError
-from jev_eval.analysis import Document, Options
+from jev_eval.analysis import AnalysisOptions, Document
 from jev_eval.packet.clone import MISSHAPEN, PLACE, find_packet, recompute_packet
 from jev_eval.packet.extract import PUBLISHED, recompute_extract
 from jev_eval.packet.rows import recompute_rows, unit_of
@@ -14,7 +14,7 @@ from jev_eval.table import recompute_table
 HEAD_BYTES = 4096
 
 
-def recompute(path: Path, options: Options, sum_tolerance: float = 0.025) -> Document:
+def recompute(path: Path, options: AnalysisOptions, sum_tolerance: float = 0.025) -> Document:
     """The published study is recomputed under its own options. Its document lists any `problems`."""
     tolerance = validated(Tolerance, {"sum": sum_tolerance})
     if path.is_dir():

@@ -11,7 +11,7 @@ from artifacts.public import MANIFEST, building, manifest_problems, write_manife
 from artifacts.settings import read_settings, validated
 from contracts.base import Frozen
 from contracts.errors import RecordError, UserError
-from jev_eval.kinds import FROZEN, Document, Job, Kind, kind_named
+from jev_eval.kinds import FROZEN, Document, StudyJob, StudyKind, kind_named
 
 PUBLIC = "A public package: it recomputes from its own files, and does not validate their source."
 
@@ -22,7 +22,7 @@ class _Named(Frozen):
     kind: str = "panel"
 
 
-def run(job: Job) -> Document:
+def run(job: StudyJob) -> Document:
     return _kind_of_file(job.file).run(job)
 
 
@@ -84,9 +84,11 @@ def _recompute_run(folder: Path, changes: dict[str, Any]) -> Document:
 
 def _recompute_foreign(path: Path, changes: dict[str, Any]) -> Document:
     from jev_eval import recomputation
-    from jev_eval.analysis import Options
+    from jev_eval.analysis import AnalysisOptions
 
-    options = validated(Options, {key: value for key, value in changes.items() if key != "sum_tolerance"})
+    options = validated(
+        AnalysisOptions, {key: value for key, value in changes.items() if key != "sum_tolerance"}
+    )
     return recomputation.recompute(path, options, changes.get("sum_tolerance", 0.025))
 
 
@@ -95,7 +97,7 @@ def _require_sound(folder: Path) -> None:
         raise RecordError(f"Nothing was exported, as {folder} does not recompute. {problems[0]}")
 
 
-def _kind_of_file(file: Path) -> Kind:
+def _kind_of_file(file: Path) -> StudyKind:
     if not file.exists():
         raise UserError(f"There is no {file}. Write one with `jev-eval init`, or name another study file.")
     return kind_named(read_settings(file, _Named).kind, file)
@@ -106,7 +108,7 @@ def kind_of_run(folder: Path) -> object:
     return frozen.get("kind") if isinstance(frozen, dict) else None
 
 
-def _kind_of_run(folder: Path) -> Kind:
+def _kind_of_run(folder: Path) -> StudyKind:
     try:
         return kind_named(kind_of_run(folder), folder / FROZEN)
     except UserError as error:

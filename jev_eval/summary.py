@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from artifacts.console import figure, printable
+from artifacts.console import figure, printable, table
 from jev_eval.analysis import Document
 from jev_eval.analysis.decision import REASONS
 from jev_eval.analysis.delivery import COUNTS
@@ -101,9 +101,3 @@ def _findings(checked: Document, problems: Sequence[str]) -> Iterator[str]:
     yield from (f"  {problem}" for problem in problems[:SHOWN_PROBLEMS])
     if len(problems) > SHOWN_PROBLEMS:
         yield "  --json lists the rest."
-
-
-def table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    widths = [max(len(row[at]) for row in rows if at < len(row)) for at in range(len(rows[0]))]
-    for row in rows:
-        yield "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=False)).rstrip()

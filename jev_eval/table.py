@@ -10,7 +10,7 @@ from pathlib import Path
 from artifacts.tables import Column, Row, Table, read_table
 from artifacts.tables.table import fold
 from contracts.decisions import Refusal, Tolerance, admit_choice
-from jev_eval.analysis import Document, Judgment, Options, analyse
+from jev_eval.analysis import AnalysisOptions, Document, ItemJudgment, analyse
 from jev_eval.analysis.flags import flag
 
 ITEM: Column = ("item_id", "item", "id")
@@ -23,9 +23,9 @@ FAULTS = ("fault", "error", "timeout")
 
 def recompute_table(
     path: Path,
-    options: Options,
+    options: AnalysisOptions,
     tolerance: Tolerance,
-    analysis: Callable[[list[Judgment], Options], Document] = analyse,
+    analysis: Callable[[list[ItemJudgment], AnalysisOptions], Document] = analyse,
 ) -> Document:
     responses = Responses(read_table(path, REQUIRED), tolerance)
     document = analysis(responses.judgments, options)
@@ -67,11 +67,11 @@ class Responses:
         self.judgments = [self._judgment(row) for row in table]
         del self._first, self._seen
 
-    def _judgment(self, row: Row) -> Judgment:
+    def _judgment(self, row: Row) -> ItemJudgment:
         item, engine = row.id(ITEM), self._engine(row)
         if (earlier := self._seen.setdefault((item, engine), row)) is not row:
             raise row.repeats(earlier, ITEM, "engine")
-        judgment = Judgment(
+        judgment = ItemJudgment(
             item=item,
             engine=engine,
             gold=self._gold(row),
@@ -111,7 +111,7 @@ class Responses:
             raise row.refuse("gold", f"has no column p_{gold}. Add that column, or mend the label.")
         return gold
 
-    def _admit(self, row: Row, judgment: Judgment) -> None:
+    def _admit(self, row: Row, judgment: ItemJudgment) -> None:
         """An engine that gives probabilities anywhere owes them everywhere."""
         if (answer := _label(row, "answer")) is None:
             raise Refusal("empty", "no answer")

@@ -15,7 +15,7 @@ NOTHING_BILLED = Usage(calls=1, tokens=0, cost_usd=0.0)
 """A call that the provider refused or never received."""
 
 
-class Meter(Frozen):
+class ReportedUsage(Frozen):
     model_config = ConfigDict(extra="ignore")
 
     prompt_tokens: Tokens = None

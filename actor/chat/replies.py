@@ -8,7 +8,7 @@ from pydantic_core import from_json, to_json
 
 from actor.chat.faults import classify
 from actor.chat.messages import History, Message, ToolCall
-from actor.chat.metering import NOTHING_BILLED, Meter
+from actor.chat.metering import NOTHING_BILLED, ReportedUsage
 from actor.chat.pricing import Prices
 from actor.redaction import MARK, redact
 from actor.retry import CallError
@@ -88,7 +88,7 @@ def parse(exchange: Exchange, prices: Prices | None = None, *, accept_empty: boo
     `accept_empty` is for a turn that a model may end in silence, as some do after a tool's result.
     """
     body = _object(exchange.response)
-    meter = Meter.of(body)
+    meter = ReportedUsage.of(body)
     usage = meter.usage(prices)
     choices = body.get("choices")
     choice = choices[0] if isinstance(choices, list) and choices and isinstance(choices[0], dict) else {}

@@ -3,14 +3,14 @@
 import sys
 import time
 from contextlib import redirect_stdout
-from typing import Annotated
+from textwrap import indent
+from typing import Annotated, Any
 
 import typer
 
 from actor import terminal
-from actor.doors import shown
-from actor.options import Prompt, Resume, Setup, with_setup
-from artifacts.console import Json, finish, program
+from actor.options import AgentOptions, Prompt, Resume, with_agent_options
+from artifacts.console import Json, finish, printable, program
 from contracts.errors import UserError
 
 HEADLESS_SECONDS = 300
@@ -24,21 +24,21 @@ Last = Annotated[int, typer.Option(min=1, max=10**6, help="How many of the lates
 
 
 @app.command()
-@with_setup("computer", max_seconds=HEADLESS_SECONDS)
-def mcp(setup: Setup) -> None:
+@with_agent_options("computer", max_seconds=HEADLESS_SECONDS)
+def mcp(options: AgentOptions) -> None:
     """Be an MCP server with one tool, run_agent. It has no shell, delegation or computer use."""
     from actor.doors.mcp import serve
 
-    serve(setup)
+    serve(options)
 
 
 @app.command()
-@with_setup(max_seconds=HEADLESS_SECONDS)
-def serve(setup: Setup, as_json: Json = False) -> None:
+@with_agent_options(max_seconds=HEADLESS_SECONDS)
+def serve(options: AgentOptions, as_json: Json = False) -> None:
     """Be the daemon for chat clients, Telegram, Slack and schedules."""
     from actor.doors import daemon
 
-    finish(daemon.serve(setup), as_json, lambda _: None)
+    finish(daemon.serve(options), as_json, lambda _: None)
 
 
 @app.command()
@@ -59,7 +59,7 @@ def chat(prompt: Prompt = None, resume: Resume = None, as_json: Json = False) ->
     code = max((StopReason(outcome["stop_reason"]).exit_code for outcome in outcomes), default=0)
     if prompt is not None:
         finish(outcomes[0], as_json, lambda outcome: terminal.show_outcome(outcome, "chat"), code)
-    finish({"id": client.conversation, "outcomes": outcomes}, as_json, shown.farewell, code)
+    finish({"id": client.conversation, "outcomes": outcomes}, as_json, _show_resume, code)
 
 
 @app.command()
@@ -69,7 +69,7 @@ def inbox(last: Last = 20, as_json: Json = False) -> None:
     from actor.home import Home
 
     with Jobs(Home()) as jobs:
-        finish({"messages": jobs.latest(("telegram", "slack"), None, last)}, as_json, shown.inbox)
+        finish({"messages": jobs.latest(("telegram", "slack"), None, last)}, as_json, _show_inbox)
 
 
 @schedule.command()
@@ -85,13 +85,14 @@ def add(
     """Add a schedule. A running daemon takes it up at once."""
     from actor.doors import schedules
     from actor.doors.jobs import Jobs
-    from actor.doors.place import serving
-    from actor.home import Home
+    from actor.home import Home, serving
 
-    new = schedules.Schedule.new(name, cron, sys.stdin.read() if prompt == "-" else prompt, zone, time.time())
+    new = schedules.CronSchedule.new(
+        name, cron, sys.stdin.read() if prompt == "-" else prompt, zone, time.time()
+    )
     with Jobs(home := Home()) as jobs:
         schedules.add(jobs, new)
-    finish({"schedules": [new.shown()], "serving": serving(home)}, as_json, shown.schedules)
+    finish({"schedules": [new.document()], "serving": serving(home)}, as_json, _show_schedules)
 
 
 @schedule.command("list")
@@ -99,12 +100,11 @@ def listed(as_json: Json = False) -> None:
     """List the schedules, and when each is next due."""
     from actor.doors import schedules
     from actor.doors.jobs import Jobs
-    from actor.doors.place import serving
-    from actor.home import Home
+    from actor.home import Home, serving
 
     with Jobs(home := Home()) as jobs:
-        found = [each.shown() for each in schedules.listed(jobs)]
-    finish({"schedules": found, "serving": serving(home)}, as_json, shown.schedules)
+        found = [each.document() for each in schedules.listed(jobs)]
+    finish({"schedules": found, "serving": serving(home)}, as_json, _show_schedules)
 
 
 @schedule.command()
@@ -131,4 +131,40 @@ def runs(
     from actor.home import Home
 
     with Jobs(Home()) as jobs:
-        finish({"runs": schedules.runs(jobs, name, last)}, as_json, shown.runs)
+        finish({"runs": schedules.runs(jobs, name, last)}, as_json, _show_runs)
+
+
+def _show_schedules(document: dict[str, Any]) -> None:
+    for each in document["schedules"]:
+        print(printable(f"{each['name']}  {each['cron']}  {each['zone']}  next at {each['due']}"))
+        print(printable(f"  {terminal.brief(each['prompt'], 100)}"))
+    if not document["schedules"]:
+        print("There are no schedules. To add one: crucible agent schedule add NAME CRON PROMPT")
+    elif not document["serving"]:
+        terminal.tell("Nothing runs until the daemon does: crucible agent serve --model openai/gpt-5")
+
+
+def _show_runs(document: dict[str, Any]) -> None:
+    _show_jobs(document["runs"], "There are no runs yet.")
+
+
+def _show_inbox(document: dict[str, Any]) -> None:
+    _show_jobs(document["messages"], "There are no messages yet.")
+
+
+def _show_resume(document: dict[str, Any]) -> None:
+    if document["id"]:
+        terminal.tell(f"\nTo go on: crucible agent chat --resume {document['id']}")
+
+
+def _show_jobs(jobs: list[dict[str, Any]], none: str) -> None:
+    for job in jobs:
+        print(f"{terminal.when(job['at'])}  {job['conversation']}  {job['ended'] or 'unfinished'}")
+        lines = [
+            f"> {terminal.brief(job['prompt'], 100)}",
+            job["answer"] or job["detail"],
+            *(f"[reply {reply['state']}: {reply['receipt'] or 'no receipt'}]" for reply in job["replies"]),
+        ]
+        print(indent(printable("\n".join(filter(None, lines))), "  "))
+    if not jobs:
+        print(none)

@@ -9,8 +9,7 @@ from typing import Any
 from actor import terminal
 from actor.calls.plan import Call
 from actor.doors import wire
-from actor.doors.place import serving, socket_file
-from actor.home import Home
+from actor.home import Home, serving, socket_file
 from contracts.errors import InfrastructureError, UserError
 
 _ABSENT = "No daemon is serving. Start one: crucible agent serve --model openai/gpt-5"

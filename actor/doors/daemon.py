@@ -2,52 +2,59 @@
 
 import os
 import socket
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any
 
-from actor.doors import schedules
+from actor.answering import answer
+from actor.assembly import PromptText, agent_from_options, check_workspace
+from actor.calls.plan import Call
+from actor.doors import schedules, wire
 from actor.doors.channels.channel import channels
-from actor.doors.crew import Crew, cause, log
 from actor.doors.jobs import Jobs
-from actor.doors.lanes import Desk
-from actor.doors.place import lock_file, socket_file
-from actor.doors.visit import Visit
-from actor.home import Home
-from actor.options import Setup
-from actor.setup import equipped
+from actor.doors.workers import DaemonContext, ThreadGroup, cause, log
+from actor.home import Home, lock_file, socket_file
+from actor.options import AgentOptions
 from artifacts.lock import exclusive
-from contracts.errors import InfrastructureError
+from artifacts.settings import validated
+from contracts.base import Frozen
+from contracts.errors import InfrastructureError, UserError
 
 GRACE_SECONDS = 10.0
 """For the calls and replies that are under way when it is told to stop."""
 
 
-def serve(setup: Setup) -> dict[str, Any]:
-    home, crew, started = Home(), Crew(), time.monotonic()
+def serve(options: AgentOptions) -> dict[str, Any]:
+    home, threads, started = Home(), ThreadGroup(), time.monotonic()
     with ExitStack() as stack:
         stack.enter_context(exclusive(lock_file(home), f"The daemon of {home.folder}"))
-        agent = replace(stack.enter_context(equipped(setup, home, log)), interrupted=crew.stopping.is_set)
-        desk = Desk(agent, home, stack.enter_context(Jobs(home)), crew)
-        bound = channels(home.settings(), desk)
-        stack.callback(crew.stop, GRACE_SECONDS)
+        agent = replace(
+            stack.enter_context(agent_from_options(options, home, log)), interrupted=threads.stopping.is_set
+        )
+        context = DaemonContext(agent, home, stack.enter_context(Jobs(home)), threads)
+        bound = channels(home.settings(), context)
+        stack.callback(threads.stop, GRACE_SECONDS)
         listener = stack.enter_context(_listening(file := socket_file(home)))
-        crew.start(partial(schedules.keep_time, desk))
+        threads.start(partial(schedules.run_due, context))
         for channel in bound:
             log(f"{channel.service.name}: bound to {', '.join(channel.service.sources) or 'nothing yet'}.")
-            crew.start(channel.listen, awaited=False)
+            threads.start(channel.listen, awaited=False)
         with suppress(KeyboardInterrupt):
             log(f"Serving {agent.labels['workspace']} on {file}. To talk to it: crucible agent chat")
-            while not crew.stopping.is_set():
+            while not threads.stopping.is_set():
                 with suppress(TimeoutError):
-                    crew.start(Visit(listener.accept()[0], desk).serve)
+                    threads.start(ClientConnection(listener.accept()[0], context).serve)
         log("Stopping. What is unfinished carries on at the next start.")
-    if crew.failure:
-        raise InfrastructureError(f"The daemon failed. Mend this, then start it again: {cause(crew.failure)}")
+    if threads.failure:
+        raise InfrastructureError(
+            f"The daemon failed. Mend this, then start it again: {cause(threads.failure)}"
+        )
     return {"socket": str(file), "seconds": time.monotonic() - started}
 
 
@@ -67,3 +74,62 @@ def _listening(file: Path) -> Iterator[socket.socket]:
             yield listener
         finally:
             file.unlink(missing_ok=True)
+
+
+class _ClientRequest(Frozen):
+    version: int
+    prompt: PromptText | None
+    conversation: str | None
+
+
+class ClientConnection:
+    """The daemon's side of one request from a chat client."""
+
+    def __init__(self, connection: socket.socket, context: DaemonContext) -> None:
+        self._connection, self._context = connection, context
+        self._incoming = wire.received(connection)
+        self._decisions = SimpleQueue[bool]()
+        self._gone, self._stopped = threading.Event(), threading.Event()
+
+    def serve(self) -> None:
+        with self._connection:
+            try:
+                wire.send(self._connection, outcome=self._run(next(self._incoming, {})))
+            except Exception as error:
+                wire.send(self._connection, error=cause(error))
+            finally:
+                with suppress(OSError):
+                    self._connection.shutdown(socket.SHUT_RDWR)
+
+    def _run(self, first: dict[str, Any]) -> dict[str, Any]:
+        if first.get("version") != wire.VERSION:
+            raise UserError("The daemon is of another release than this client. Start it again.")
+        request, home, agent = validated(_ClientRequest, first), self._context.home, self._context.agent
+        self._context.threads.start(self._listen, awaited=False)
+        agent = replace(
+            agent,
+            approver=self._approve,
+            observers=[*agent.observers, lambda event: wire.send(self._connection, event=event)],
+            interrupted=lambda: self._stopped.is_set() or self._context.threads.stopping.is_set(),
+            limits=replace(agent.limits, seconds=float("inf")),
+        )
+        with home.existing(request.conversation) if request.conversation else home.conversation() as held:
+            check_workspace(held.state.labels, agent.labels["workspace"], "Start the daemon there.")
+            wire.send(self._connection, conversation=held.id)
+            with self._context.turn(held.id):
+                held.restore()
+                return answer(agent, request.prompt, held)
+
+    def _listen(self) -> None:
+        for message in self._incoming:
+            if message.get("stop"):
+                self._stopped.set()
+            self._decisions.put(message.get("approved") is True)
+        self._gone.set()
+        self._decisions.put(False)
+
+    def _approve(self, call: Call, why: str) -> bool:
+        if self._gone.is_set():
+            return False
+        wire.send(self._connection, approve=asdict(call), why=why)
+        return self._decisions.get()

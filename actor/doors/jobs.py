@@ -12,8 +12,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
-from actor.doors.place import daemon_folder
-from actor.home import Home
+from actor.home import Home, daemon_folder
 from actor.redaction import redact
 from artifacts.durable import connect
 
@@ -93,7 +92,7 @@ class Jobs:
             *(time.time(), job.ended, job.ended is None),
         )
 
-    def first_in_line(self, door: str) -> list[Job]:
+    def oldest_open(self, door: str) -> list[Job]:
         """The oldest open job of each thread."""
         rows = self.sql(
             "SELECT min(number) AS number, door, source, thread, key, conversation, prompt, ended "

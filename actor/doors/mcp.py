@@ -7,10 +7,10 @@ from typing import Any
 
 from actor import terminal
 from actor.agent import Agent
+from actor.answering import answer
+from actor.assembly import PromptText, agent_from_options
 from actor.home import Home
-from actor.options import Setup, names
-from actor.running import answer
-from actor.setup import PromptText, equipped
+from actor.options import AgentOptions, names
 from contracts.errors import UserError, needs_extra
 
 with needs_extra("mcp"):
@@ -23,11 +23,11 @@ _SHOWN = ("id", "delivered", "text", "stop_reason", "detail", "verdict", "usage"
 """Never the held answer: a caller could take it for a delivered one."""
 
 
-def serve(setup: Setup) -> None:
-    if asked := sorted(set(names(setup.allow)) & set(REMOVED)):
+def serve(options: AgentOptions) -> None:
+    if asked := sorted(set(names(options.allow)) & set(REMOVED)):
         raise UserError(f"The MCP server never has {', '.join(asked)}. Take that out of --allow.")
     home = Home()
-    with equipped(setup, home, terminal.tell) as agent:
+    with agent_from_options(options, home, terminal.tell) as agent:
         server(agent, home).run()
 
 

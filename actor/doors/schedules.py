@@ -5,11 +5,11 @@ from datetime import UTC, datetime
 from typing import Annotated, Any, Self
 from zoneinfo import ZoneInfo, available_timezones
 
+from actor.assembly import PromptText
 from actor.doors.jobs import Job, Jobs
-from actor.doors.lanes import Desk, Lanes
+from actor.doors.workers import DaemonContext, JobRunner
 from actor.redaction import redact
 from actor.settings import shaped
-from actor.setup import PromptText
 from artifacts.settings import validated
 from contracts.base import Frozen
 from contracts.errors import UserError, needs_extra
@@ -25,7 +25,7 @@ _NICKNAMES = {
 }
 
 
-class Schedule(Frozen):
+class CronSchedule(Frozen):
     name: Annotated[
         str, shaped(r"[A-Za-z0-9][\w.-]{0,63}", "use up to 64 letters, digits, dots, hyphens and underscores")
     ]
@@ -40,7 +40,7 @@ class Schedule(Frozen):
         fields = {"name": name, "cron": cron, "zone": zone, "prompt": redact(prompt)}
         return validated(cls, fields | {"due": next_time(cron, zone, now)})
 
-    def shown(self) -> dict[str, Any]:
+    def document(self) -> dict[str, Any]:
         due = datetime.fromtimestamp(self.due, ZoneInfo(self.zone))
         return self.model_dump() | {"due": due.isoformat()}
 
@@ -76,11 +76,11 @@ def _zone(name: str | None) -> str:
     return known[name.lower()]
 
 
-def listed(jobs: Jobs) -> list[Schedule]:
-    return [Schedule(**row) for row in jobs.sql("SELECT * FROM schedules ORDER BY name")]
+def listed(jobs: Jobs) -> list[CronSchedule]:
+    return [CronSchedule(**row) for row in jobs.sql("SELECT * FROM schedules ORDER BY name")]
 
 
-def add(jobs: Jobs, schedule: Schedule) -> None:
+def add(jobs: Jobs, schedule: CronSchedule) -> None:
     insert = "INSERT OR IGNORE INTO schedules VALUES (?, ?, ?, ?, ?) RETURNING name"
     if not jobs.sql(insert, schedule.name, schedule.cron, schedule.zone, schedule.prompt, schedule.due):
         raise UserError(f"There is a schedule named {schedule.name}. Remove it first, or take another name.")
@@ -108,9 +108,9 @@ def _unknown(name: str) -> UserError:
 def fire(jobs: Jobs, now: float) -> None:
     """One job for each schedule that is due, however many of its times have passed."""
     with jobs.transaction():
-        unfinished = {job.source for job in jobs.first_in_line(DOOR)}
+        unfinished = {job.source for job in jobs.oldest_open(DOOR)}
         for row in jobs.sql("SELECT * FROM schedules WHERE due <= ?", now):
-            schedule = Schedule(**row)
+            schedule = CronSchedule(**row)
             key = f"{datetime.fromtimestamp(schedule.due, UTC):%Y%m%dT%H%MZ}"
             job = Job(
                 door=DOOR,
@@ -125,10 +125,10 @@ def fire(jobs: Jobs, now: float) -> None:
             jobs.sql("UPDATE schedules SET due = ? WHERE name = ?", due, schedule.name)
 
 
-def keep_time(desk: Desk) -> None:
+def run_due(context: DaemonContext) -> None:
     """It reads the table at each tick, so a change needs no restart, and a suspended machine catches up."""
-    lanes = Lanes(desk, DOOR, lambda job: job.ended is not None or desk.answer(job))
-    while not desk.crew.stopping.is_set():
-        fire(desk.jobs, time.time())
-        lanes.wake()
-        desk.crew.stopping.wait(TICK_SECONDS)
+    runner = JobRunner(context, DOOR, lambda job: job.ended is not None or context.answer(job))
+    while not context.threads.stopping.is_set():
+        fire(context.jobs, time.time())
+        runner.wake()
+        context.threads.stopping.wait(TICK_SECONDS)

@@ -8,15 +8,15 @@ from actor.judges.chat import ChatJudge
 from actor.judges.jev import JevJudge, jev_from_keys
 from actor.judges.nli import NliJudge
 from actor.judges.protocol import Judge, State, ask
-from actor.judges.reading import Call, Judgment, Reader
+from actor.judges.reading import JudgeCall, Judgment, Reader
 
 JudgeConfig = Annotated[JevJudge | ChatJudge | NliJudge, Field(discriminator="kind")]
 
 __all__ = [
-    "Call",
     "ChatJudge",
     "JevJudge",
     "Judge",
+    "JudgeCall",
     "JudgeConfig",
     "Judgment",
     "NliJudge",

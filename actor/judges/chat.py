@@ -9,7 +9,7 @@ from pydantic import JsonValue
 from actor import chat
 from actor.chat.replies import encode
 from actor.judges.protocol import State, wire
-from actor.judges.reading import Call, Reader
+from actor.judges.reading import JudgeCall, Reader
 from contracts.base import Frozen, sha256
 from contracts.decisions import Questions
 
@@ -39,15 +39,15 @@ class ChatJudge(Frozen):
         prompt = sha256(INSTRUCTIONS.encode())
         return {"kind": self.kind, "model": self.model.identity(), "reports": self.reports, "prompt": prompt}
 
-    def send(self, state: State, questions: Questions) -> Call:
+    def send(self, state: State, questions: Questions) -> JudgeCall:
         asked = json.dumps({"state": state, "questions": wire(questions)}, ensure_ascii=False)
         messages = [{"role": "system", "content": INSTRUCTIONS}, {"role": "user", "content": asked}]
         started = time.monotonic()
         try:
-            return Call.answered(chat.send(self.model, messages))
+            return JudgeCall.answered(chat.send(self.model, messages))
         except chat.CallError as error:
             request = encode({"model": self.model.name, "messages": messages})
-            return Call.unanswered(request, error, time.monotonic() - started)
+            return JudgeCall.unanswered(request, error, time.monotonic() - started)
 
     def reader(self) -> Reader:
         return Reader(format="chat", model=self.reports, prices=chat.prices(self.model))

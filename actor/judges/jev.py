@@ -8,7 +8,7 @@ from pydantic import ConfigDict, Field, JsonValue
 
 from actor.chat import ChatModel, Prices
 from actor.judges.protocol import State, wire
-from actor.judges.reading import Call, Reader
+from actor.judges.reading import JudgeCall, Reader
 from contracts.base import Frozen
 from contracts.decisions import Questions
 from contracts.errors import UserError
@@ -47,7 +47,7 @@ class JevJudge(Frozen):
     def identity(self) -> dict[str, JsonValue]:
         return {"kind": self.kind, "model": self._pinned(), "endpoint": self._access().identity()["endpoint"]}
 
-    def send(self, state: State, questions: Questions) -> Call:
+    def send(self, state: State, questions: Questions) -> JudgeCall:
         from actor import systemone
 
         return systemone.send(self._access(), self._pinned(), state, wire(questions))

@@ -7,7 +7,7 @@ from typing import Any
 
 from actor.chat.pricing import Prices
 from actor.judges.protocol import State, wire
-from actor.judges.reading import Call, Reader
+from actor.judges.reading import JudgeCall, Reader
 from contracts.decisions import Choice, Noul, Question, Questions
 
 Weigh = Callable[[], tuple[Mapping[str, Mapping[str, float]], int]]
@@ -18,7 +18,7 @@ def local_reader(model: str) -> Reader:
     return Reader(format="systemone", model=model, prices=Prices(input=0, output=0))
 
 
-def local_call(model: str, state: State, questions: Questions, weigh: Weigh) -> Call:
+def local_call(model: str, state: State, questions: Questions, weigh: Weigh) -> JudgeCall:
     """`weigh` raises `OverflowError` for a state that is too long."""
     request = _encode({"model": model, "state": state, "questions": wire(questions)})
     started = time.monotonic()
@@ -26,11 +26,11 @@ def local_call(model: str, state: State, questions: Questions, weigh: Weigh) -> 
         weights, tokens = weigh()
     except OverflowError as error:
         response = _encode({"error": {"code": "max_tokens_exceeded", "message": str(error)}})
-        return Call(request=request, response=response, status=400, seconds=time.monotonic() - started)
+        return JudgeCall(request=request, response=response, status=400, seconds=time.monotonic() - started)
     answers = {name: _answer(question, weights[name]) for name, question in questions.items()}
     usage = {"input_tokens": tokens, "output_tokens": 0, "cost": 0.0}
     response = _encode({"model": model, "answers": answers, "usage": usage})
-    return Call(request=request, response=response, seconds=time.monotonic() - started)
+    return JudgeCall(request=request, response=response, seconds=time.monotonic() - started)
 
 
 def _answer(question: Question, weights: Mapping[str, float]) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from pydantic import JsonValue
 
 from actor.judges.local import local_call, local_reader
 from actor.judges.protocol import State
-from actor.judges.reading import Call, Reader
+from actor.judges.reading import JudgeCall, Reader
 from contracts.base import Frozen
 from contracts.decisions import Choice, Noul, Question, Questions
 from contracts.errors import UserError
@@ -56,7 +56,7 @@ class NliJudge(Frozen):
     def identity(self) -> dict[str, JsonValue]:
         return self.model_dump(mode="json") | {"model": self._name(), "revision": self._revision()}
 
-    def send(self, state: State, questions: Questions) -> Call:
+    def send(self, state: State, questions: Questions) -> JudgeCall:
         with _TURN:
             encoder, tokens = self._encoder(), list[int]()
 

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from pydantic import JsonValue
 
-from actor.judges.reading import Call, Judgment, Reader
+from actor.judges.reading import JudgeCall, Judgment, Reader
 from actor.retry import Retry
 from contracts.decisions import RUNTIME, Questions, Tolerance
 
@@ -21,7 +21,7 @@ class Judge(Protocol):
     def identity(self) -> dict[str, JsonValue]:
         """All that can change an answer. It holds no credential and no loopback port."""
 
-    def send(self, state: State, questions: Questions) -> Call:
+    def send(self, state: State, questions: Questions) -> JudgeCall:
         """Make exactly one call and return its bytes, also if it failed. Safe in threads."""
 
     def reader(self) -> Reader: ...
@@ -34,7 +34,7 @@ def ask(
     *,
     tolerance: Tolerance = RUNTIME,
     retry: Retry | None = None,
-    keep: Callable[[Call], object] = lambda call: None,
+    keep: Callable[[JudgeCall], object] = lambda call: None,
 ) -> Judgment:
     """Send, hand the bytes to `keep`, then read them. Only `retry` repeats a fault; every try is billed."""
 

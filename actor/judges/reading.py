@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 
 from pydantic_core import from_json
 
-from actor.chat.metering import NOTHING_BILLED, Meter
+from actor.chat.metering import NOTHING_BILLED, ReportedUsage
 from actor.chat.pricing import Prices
 from actor.chat.replies import Exchange, parse
 from actor.retry import CallError
@@ -17,7 +17,7 @@ from contracts.usage import Usage
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Call:
+class JudgeCall:
     """One call, however it went. It holds no key."""
 
     request: bytes
@@ -83,7 +83,7 @@ class Reader(Frozen):
     """The name that every reply must report."""
     prices: Prices | None = None
 
-    def read(self, call: Call, questions: Questions, tolerance: Tolerance = RUNTIME) -> Judgment:
+    def read(self, call: JudgeCall, questions: Questions, tolerance: Tolerance = RUNTIME) -> Judgment:
         """The judgment in a call. An infrastructure fault raises `CallError`."""
         try:
             answers, facts = self._chat(call, questions) if self.format == "chat" else self._systemone(call)
@@ -99,14 +99,14 @@ class Reader(Frozen):
             return Judgment(answers={}, refusal=refusal.with_traceback(None), seconds=call.seconds, **facts)
         return Judgment(answers=admitted, seconds=call.seconds, **facts)
 
-    def _chat(self, call: Call, questions: Questions) -> tuple[object, dict[str, Any]]:
+    def _chat(self, call: JudgeCall, questions: Questions) -> tuple[object, dict[str, Any]]:
         reply = parse(call.exchange(), self.prices)
         facts = {name: getattr(reply, name) for name in ("model", "usage", "input_tokens", "output_tokens")}
         if not reply.finished:
             return Refusal("stopped", f"the reply was cut short ({reply.finish_reason})"), facts
         return _by_question(json_in(reply.text), questions), facts
 
-    def _systemone(self, call: Call) -> tuple[object, dict[str, Any]]:
+    def _systemone(self, call: JudgeCall) -> tuple[object, dict[str, Any]]:
         exchange, body = call.exchange(), _json(call.response)
         if call.status == 400 and b"max_tokens_exceeded" in call.response:
             raise CallError(Ending.CONTEXT_OVERFLOW, "The state is too long for the model.", NOTHING_BILLED)
@@ -116,7 +116,7 @@ class Reader(Frozen):
         if not isinstance(body, dict):
             raise CallError(Ending.BAD_ANSWER, "The response is not a JSON object.")
         used = body["usage"] if isinstance(body.get("usage"), dict) else {}
-        meter = Meter.model_validate(
+        meter = ReportedUsage.model_validate(
             used | {"prompt_tokens": used.get("input_tokens"), "completion_tokens": used.get("output_tokens")}
         )
         return body.get("answers"), {
@@ -127,7 +127,7 @@ class Reader(Frozen):
         }
 
 
-def _refusal(error: CallError, call: Call) -> Refusal:
+def _refusal(error: CallError, call: JudgeCall) -> Refusal:
     """An input that is too long, a filter and a token limit are the engine's failures, not the network's."""
     if error.ending.blame is Blame.AGENT:
         return Refusal(error.ending.value, error.detail)
@@ -137,11 +137,11 @@ def _refusal(error: CallError, call: Call) -> Refusal:
     raise error
 
 
-def _billed(usage: Usage, call: Call) -> dict[str, Any]:
+def _billed(usage: Usage, call: JudgeCall) -> dict[str, Any]:
     """The tokens of a call that gave no text. Left unknown, they would make its engine's totals unknown."""
     if usage.tokens == 0:
         return {"usage": usage, "input_tokens": 0, "output_tokens": 0}
-    meter = Meter.of(_json(call.response))
+    meter = ReportedUsage.of(_json(call.response))
     return {"usage": usage, "input_tokens": meter.input_tokens, "output_tokens": meter.output_tokens}
 
 

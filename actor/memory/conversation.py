@@ -17,7 +17,7 @@ from typing import Any, Self
 
 from actor.chat import ToolCall
 from actor.hooks import Observer
-from actor.memory.steps import State, Step
+from actor.memory.steps import ConversationState, Step
 from actor.memory.store import Store, Write
 from actor.outcome import Effect, Review, Stop, StopReason
 from actor.redaction import redacted
@@ -49,7 +49,9 @@ class Conversation:
 
     def restore(self) -> None:
         """The one way back: every run starts here, whether or not the last one died."""
-        self.state = State.model_validate(next(iter(self._store.read("SELECT json FROM state")), {}))
+        self.state = ConversationState.model_validate(
+            next(iter(self._store.read("SELECT json FROM state")), {})
+        )
         steps = self._store.read("SELECT json FROM steps ORDER BY number")
         self.steps = [Step.model_validate(step) for step in steps]
         self._writes: list[Write] = []

@@ -1,4 +1,4 @@
-"""What a checkpoint holds. Steps only ever grow; `State` is small, and replaced at each save."""
+"""What a checkpoint holds. Steps only ever grow; `ConversationState` is small, and replaced at each save."""
 
 import time
 from typing import Any, Literal, Self
@@ -62,7 +62,7 @@ class Step(Frozen):
         return step
 
 
-class Request(BaseModel):
+class RequestState(BaseModel):
     """The request in hand, with its guard counters."""
 
     key: str | None = None
@@ -91,12 +91,12 @@ class Request(BaseModel):
         self.stop_reason, self.detail, self.fault = stop.reason, redact(stop.detail), stop.fault
 
 
-class State(BaseModel):
+class ConversationState(BaseModel):
     plan: dict[str, str] | None = None
     """The identity of each tool that the conversation began with."""
     labels: dict[str, str] = Field(default_factory=dict)
     """Such as the workspace and the model."""
-    request: Request = Field(default_factory=Request)
+    request: RequestState = Field(default_factory=RequestState)
     window: int = 0
     """The first step that the model still sees."""
     result_bytes: int | None = None

@@ -70,7 +70,7 @@ class Verifier:
     def _ask(
         self, judge: judges.Judge, state: Any, questions: Questions, retry: Retry, facts: dict[str, Any]
     ) -> Review:
-        calls: list[judges.Call] = []
+        calls: list[judges.JudgeCall] = []
         started = time.monotonic()
         found: dict[str, Any]
         try:

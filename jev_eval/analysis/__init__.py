@@ -3,14 +3,14 @@
 from jev_eval.analysis.curves import curves
 from jev_eval.analysis.document import analyse
 from jev_eval.analysis.fits import Fits, fit
-from jev_eval.analysis.records import Document, Judgment, Options, Status, Variant
+from jev_eval.analysis.records import AnalysisOptions, Document, ItemJudgment, Status, Variant
 from jev_eval.analysis.scores import Scoring, analyse_scores
 
 __all__ = [
+    "AnalysisOptions",
     "Document",
     "Fits",
-    "Judgment",
-    "Options",
+    "ItemJudgment",
     "Scoring",
     "Status",
     "Variant",

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from contracts.resampling import resamples
-from jev_eval.analysis.records import Floats, Integers, Options, known
+from jev_eval.analysis.records import AnalysisOptions, Floats, Integers, known
 
 FEWEST_CLUSTERS = 10
 """With fewer there is no interval."""
@@ -47,7 +47,7 @@ def observed(statistic: Statistic, clusters: int) -> NDArray[Any]:
 
 
 def draw[Key](
-    statistics: Mapping[Key, Statistic], clusters: int, options: Options
+    statistics: Mapping[Key, Statistic], clusters: int, options: AnalysisOptions
 ) -> dict[Key, list[Sample]]:
     """Each statistic's samples, one for each value it returns, all from the same replicates."""
     estimates = {key: np.atleast_1d(observed(statistic, clusters)) for key, statistic in statistics.items()}

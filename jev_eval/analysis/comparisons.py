@@ -6,16 +6,17 @@ import numpy as np
 
 from jev_eval.analysis import metrics
 from jev_eval.analysis.bootstrap import Interval, Statistic, draw
-from jev_eval.analysis.cascade import Cascade
 from jev_eval.analysis.decision import decide, enough_evidence, invalidated
 from jev_eval.analysis.engines import CALIBRATED_METRICS, PROBABILITY_METRICS, Samples, at_thresholds
 from jev_eval.analysis.fits import Fits
 from jev_eval.analysis.flags import constant_answer
-from jev_eval.analysis.panel import Panel, numbered
-from jev_eval.analysis.records import Booleans, Document, Integers, Options
+from jev_eval.analysis.panel import Cascade, Panel, numbered
+from jev_eval.analysis.records import AnalysisOptions, Booleans, Document, Integers
 
 
-def compare(panel: Panel, engine: str, samples: Samples, options: Options, fits: Fits) -> Iterator[Document]:
+def compare(
+    panel: Panel, engine: str, samples: Samples, options: AnalysisOptions, fits: Fits
+) -> Iterator[Document]:
     baseline = panel.baseline
     names = {"engine": engine, "baseline": baseline}
     complete = panel.joint[engine].complete and panel.joint[baseline].complete
@@ -53,7 +54,7 @@ def no_worse(
     theirs: Booleans,
     cluster: Integers,
     margin: float,
-    options: Options,
+    options: AnalysisOptions,
     objection: str | None = None,
 ) -> Document:
     """Whether `ours` succeeds at most `margin` less often than `theirs`."""
@@ -66,14 +67,14 @@ def no_worse(
     return decide(interval, margin, objection=objection) | {"clusters": clusters}
 
 
-def faster(differences: list[float], clusters: list[str], options: Options) -> Document:
+def faster(differences: list[float], clusters: list[str], options: AnalysisOptions) -> Document:
     """Whether the median of paired differences in time is below zero."""
     cluster, count = numbered(clusters)
     interval = _interval(metrics.median(np.array(differences), cluster), count, options)
     return decide(interval, lower_is_better=True) | {"clusters": count, "pairs": len(differences)}
 
 
-def _latency(panel: Panel, engine: str, baseline: str, options: Options) -> Document | None:
+def _latency(panel: Panel, engine: str, baseline: str, options: AnalysisOptions) -> Document | None:
     ours, theirs = (
         {
             name: call.latency_s
@@ -98,5 +99,5 @@ def _routing(cascade: Cascade) -> Document:
     return dict(counts) if cascade.complete else dict.fromkeys(counts)
 
 
-def _interval(statistic: Statistic, clusters: int, options: Options) -> Interval:
+def _interval(statistic: Statistic, clusters: int, options: AnalysisOptions) -> Interval:
     return draw({0: statistic}, clusters, options)[0][0].interval(options.confidence)

@@ -5,17 +5,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from jev_eval.analysis.cascade import Cascade
 from jev_eval.analysis.fits import TAUS, Fits
 from jev_eval.analysis.metrics import BINS, bins
-from jev_eval.analysis.panel import Answers, Outcomes, Panel
-from jev_eval.analysis.records import Document, Judgment, Options
+from jev_eval.analysis.panel import Answers, Cascade, Outcomes, Panel
+from jev_eval.analysis.records import AnalysisOptions, Document, ItemJudgment
 
 MAX_POINTS = 200
 MAX_DISAGREEMENTS = 500
 
 
-def curves(judgments: Sequence[Judgment], options: Options, fits: Fits | None = None) -> Document:
+def curves(judgments: Sequence[ItemJudgment], options: AnalysisOptions, fits: Fits | None = None) -> Document:
     """Each chart is a flat list of rows. An engine with a fault has a confusion table and no curve."""
     panel, fits = Panel(judgments, options.baseline), fits or Fits()
     baseline = panel.baseline

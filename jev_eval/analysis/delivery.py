@@ -15,7 +15,7 @@ from jev_eval.analysis.comparisons import no_worse
 from jev_eval.analysis.decision import invalidated
 from jev_eval.analysis.flags import SATURATED, Flag, flag, unused_fallback
 from jev_eval.analysis.panel import choose_baseline, numbered
-from jev_eval.analysis.records import DECIMALS, Document, Options, total
+from jev_eval.analysis.records import DECIMALS, AnalysisOptions, Document, total
 
 type CellStatus = Literal["valid", "invalid", "not_started"]
 
@@ -37,7 +37,7 @@ class Round:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Outcome:
+class TrialOutcome:
     """None is unknown."""
 
     candidate_correct: bool | None = None
@@ -68,7 +68,7 @@ class Outcome:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Cell:
+class TrialCell:
     """One planned trial: one slot in one arm."""
 
     slot: str
@@ -78,7 +78,7 @@ class Cell:
     """The source task. Slots of one cluster are resampled together."""
     injected: bool = False
     """A fault was planted, so success is recovery and not strict success."""
-    outcome: Outcome = field(default_factory=Outcome)
+    outcome: TrialOutcome = field(default_factory=TrialOutcome)
     seconds: Mapping[str, float | None] = field(default_factory=dict)
     """By phase, such as preparation, judgment and repair. Give 0 for a phase that was not needed."""
     cost_usd: Mapping[str, float | None] = field(default_factory=dict)
@@ -90,14 +90,14 @@ class Cell:
         return self.outcome.recovered if self.injected else self.outcome.strict_success
 
 
-def analyse_delivery(cells: Sequence[Cell], options: Options) -> Document:
+def analyse_delivery(cells: Sequence[TrialCell], options: AnalysisOptions) -> Document:
     """`cells` is the whole plan of one lineage. A slot that an arm lacks was not started."""
     plan = {(cell.slot, cell.arm): cell for cell in cells}
     if len(plan) < len(cells):
         raise ValueError("a slot has two cells in one arm")
     slots = sorted({cell.slot for cell in cells})
     arms = {
-        arm: [plan.get((slot, arm)) or Cell(slot=slot, arm=arm, status="not_started") for slot in slots]
+        arm: [plan.get((slot, arm)) or TrialCell(slot=slot, arm=arm, status="not_started") for slot in slots]
         for arm in dict.fromkeys(cell.arm for cell in cells)
     }
     baseline = choose_baseline(list(arms), options.baseline)
@@ -119,14 +119,14 @@ def analyse_delivery(cells: Sequence[Cell], options: Options) -> Document:
     }
 
 
-def _statuses(cells: Sequence[Cell]) -> Document:
+def _statuses(cells: Sequence[TrialCell]) -> Document:
     counts = Counter(cell.status for cell in cells)
     return {"planned": len(cells)} | {name: counts[name] for name in ("valid", "invalid", "not_started")}
 
 
-def _arm(cells: Sequence[Cell]) -> Document:
+def _arm(cells: Sequence[TrialCell]) -> Document:
     """Counts are over all of `cells`, or null. Spend includes the invalid cells, which were paid for."""
-    outcomes = [cell.outcome if cell.status == "valid" else Outcome() for cell in cells]
+    outcomes = [cell.outcome if cell.status == "valid" else TrialOutcome() for cell in cells]
     counts = {name: total([getattr(each, name) for each in outcomes]) for name in (*COUNTS, "judgments")}
     held = [
         None if None in (o.candidate_correct, o.delivered) else o.candidate_correct and not o.delivered
@@ -143,7 +143,7 @@ def _arm(cells: Sequence[Cell]) -> Document:
     )
 
 
-def _fallbacks(cells: Sequence[Cell]) -> Document:
+def _fallbacks(cells: Sequence[TrialCell]) -> Document:
     if all(cell.outcome.fallbacks is None for cell in cells):
         return {}
     taken = [cell for cell in cells if cell.outcome.fallbacks]
@@ -168,7 +168,9 @@ def _spend(values: Sequence[float | None]) -> Document:
     return {"total": total(measured), "median": statistics.median(measured)}
 
 
-def _comparison(ours: Sequence[Cell], theirs: Sequence[Cell], complete: bool, options: Options) -> Document:
+def _comparison(
+    ours: Sequence[TrialCell], theirs: Sequence[TrialCell], complete: bool, options: AnalysisOptions
+) -> Document:
     names = {"engine": ours[0].arm, "baseline": theirs[0].arm, "metric": "success", "margin": options.margin}
     if not complete:
         return names | invalidated()
@@ -180,7 +182,7 @@ def _comparison(ours: Sequence[Cell], theirs: Sequence[Cell], complete: bool, op
     return names | no_worse(successes[0], successes[1], cluster, options.margin, options, objection)
 
 
-def _complete_pairs(arms: Mapping[str, Sequence[Cell]]) -> Document:
+def _complete_pairs(arms: Mapping[str, Sequence[TrialCell]]) -> Document:
     """The slots that are valid in every arm. They were chosen after the fact, so they get no interval."""
     whole = [slot for slot in zip(*arms.values(), strict=True) if all(c.success is not None for c in slot)]
     return {
@@ -191,7 +193,7 @@ def _complete_pairs(arms: Mapping[str, Sequence[Cell]]) -> Document:
     }
 
 
-def _flags(arms: Mapping[str, Sequence[Cell]], described: Document, complete: bool) -> Iterator[Flag]:
+def _flags(arms: Mapping[str, Sequence[TrialCell]], described: Document, complete: bool) -> Iterator[Flag]:
     if not complete:
         yield flag(
             "incomplete", "A planned cell is invalid or was never started: the primary result is null."

@@ -7,11 +7,13 @@ from jev_eval.analysis.engines import Samples, describe, sample
 from jev_eval.analysis.fits import Fits
 from jev_eval.analysis.flags import Flag, flag, panel_flags, unused_fallback
 from jev_eval.analysis.panel import Panel
-from jev_eval.analysis.records import Document, Judgment, Options
+from jev_eval.analysis.records import AnalysisOptions, Document, ItemJudgment
 from jev_eval.analysis.stability import stability
 
 
-def analyse(judgments: Sequence[Judgment], options: Options, fits: Fits | None = None) -> Document:
+def analyse(
+    judgments: Sequence[ItemJudgment], options: AnalysisOptions, fits: Fits | None = None
+) -> Document:
     """`fits` must come from other items than these."""
     panel, fits = Panel(judgments, options.baseline), fits or Fits()
     baseline = panel.baseline
@@ -35,7 +37,7 @@ def analyse(judgments: Sequence[Judgment], options: Options, fits: Fits | None =
     }
 
 
-def _blind(samples: Samples, options: Options) -> Iterator[Flag]:
+def _blind(samples: Samples, options: AnalysisOptions) -> Iterator[Flag]:
     for (engine, question), drawn in samples.items():
         lower = drawn["auroc"].interval(options.confidence).lower if drawn else None
         if lower is not None and lower <= 0.5:

@@ -7,7 +7,7 @@ from jev_eval.analysis import metrics
 from jev_eval.analysis.bootstrap import Interval, Sample, Statistic, draw
 from jev_eval.analysis.fits import Fits
 from jev_eval.analysis.panel import Answers, Outcomes, Panel
-from jev_eval.analysis.records import Document, Options, Response, total
+from jev_eval.analysis.records import AnalysisOptions, Document, Response, total
 
 PROBABILITY_METRICS = ("ece", "brier", "nll", "auroc", "aurc")
 CALIBRATED_METRICS = ("calibrated_ece", "calibrated_brier", "calibrated_nll")
@@ -16,7 +16,7 @@ type Samples = dict[tuple[str, str], dict[str, Sample]]
 """By engine and question, then by metric."""
 
 
-def sample(panel: Panel, options: Options, fits: Fits) -> Samples:
+def sample(panel: Panel, options: AnalysisOptions, fits: Fits) -> Samples:
     """The probability metrics of every engine that has no fault, from one pass over the replicates."""
     wanted = {
         (engine, question, names): statistic
@@ -31,7 +31,7 @@ def sample(panel: Panel, options: Options, fits: Fits) -> Samples:
     return samples
 
 
-def describe(panel: Panel, engine: str, samples: Samples, options: Options, fits: Fits) -> Document:
+def describe(panel: Panel, engine: str, samples: Samples, options: AnalysisOptions, fits: Fits) -> Document:
     """With one question, its numbers are the engine's. With several, the engine's accuracy is joint."""
     questions = {
         question: _question(answers, samples[engine, question], options)
@@ -92,7 +92,7 @@ def _counts(outcomes: Outcomes) -> Document:
     return counts | ({"accuracy_range": [correct / planned, (correct + faults) / planned]} if faults else {})
 
 
-def _question(answers: Answers, samples: dict[str, Sample], options: Options) -> Document:
+def _question(answers: Answers, samples: dict[str, Sample], options: AnalysisOptions) -> Document:
     found = dict.fromkeys(PROBABILITY_METRICS, Interval())
     found |= {name: drawn.interval(options.confidence) for name, drawn in samples.items()}
     intervals = {name: [lower, upper] for name, (_, lower, upper) in found.items() if lower is not None}

@@ -8,10 +8,9 @@ from pydantic import Field
 
 from contracts.base import Frozen
 from contracts.errors import InfrastructureError
-from jev_eval.analysis.cascade import Cascade
 from jev_eval.analysis.flags import Flag, flag
-from jev_eval.analysis.panel import Answers, Outcomes, Panel
-from jev_eval.analysis.records import DECIMALS, Judgment, Options
+from jev_eval.analysis.panel import Answers, Cascade, Outcomes, Panel
+from jev_eval.analysis.records import DECIMALS, AnalysisOptions, ItemJudgment
 
 TEMPERATURES = (0.25, 0.35, 0.5, 0.7, 1.0, 1.4, 2.0, 2.8, 4.0, 5.6, 8.0)
 THRESHOLDS = tuple(percent / 100 for percent in range(1, 100))
@@ -29,7 +28,7 @@ class Fits(Frozen):
     flags: tuple[Flag, ...] = ()
 
 
-def fit(judgments: Iterable[Judgment], options: Options) -> Fits:
+def fit(judgments: Iterable[ItemJudgment], options: AnalysisOptions) -> Fits:
     panel = Panel(judgments, options.baseline)
     baseline = panel.baseline
     if lacking := [engine for engine, outcomes in panel.joint.items() if not outcomes.complete]:

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from contracts.errors import UserError
-from jev_eval.analysis.records import DECIMALS, Booleans, Floats, Integers, Judgment
+from jev_eval.analysis.records import DECIMALS, Booleans, Floats, Integers, ItemJudgment
 
 SMALLEST_PROBABILITY = 1e-6
 """The floor under the gold label's probability in NLL."""
@@ -83,7 +83,7 @@ class Answers(Outcomes):
 class Panel:
     """A row that one engine has and another lacks is a fault of the other."""
 
-    def __init__(self, judgments: Iterable[Judgment], baseline: str | None) -> None:
+    def __init__(self, judgments: Iterable[ItemJudgment], baseline: str | None) -> None:
         self.judgments = [judgment for judgment in judgments if judgment.variant == "base"]
         if not self.judgments:
             raise UserError("There are no judgments to analyse. Run the study first.")
@@ -93,7 +93,7 @@ class Panel:
         cluster_of = {judgment.item: judgment.cluster or judgment.item for judgment in self.judgments}
         self.items = sorted(cluster_of)
         self.cluster, self.clusters = numbered([cluster_of[item] for item in self.items])
-        self.calls: dict[str, dict[str, Judgment]] = {engine: {} for engine in self.engines}
+        self.calls: dict[str, dict[str, ItemJudgment]] = {engine: {} for engine in self.engines}
         """For each engine and call, a judgment that tells how the call ended."""
         for judgment in self.judgments:
             calls, call = self.calls[judgment.engine], judgment.call or judgment.item
@@ -115,7 +115,7 @@ class Panel:
         return Outcomes(self.cluster, admitted, fault, correct, confidence)
 
     def _align(self) -> dict[str, dict[str, Answers]]:
-        rows: dict[tuple[str, str], dict[str, Judgment]] = defaultdict(dict)
+        rows: dict[tuple[str, str], dict[str, ItemJudgment]] = defaultdict(dict)
         gold: dict[str, dict[str, str]] = defaultdict(dict)
         for judgment in self.judgments:
             if rows[judgment.engine, judgment.question].setdefault(judgment.item, judgment) is not judgment:
@@ -130,7 +130,7 @@ class Panel:
                 answers[engine][question] = self._answers(found, [labels[item] for item in asked], position)
         return answers
 
-    def _answers(self, rows: list[Judgment | None], gold: list[str], position: list[int]) -> Answers:
+    def _answers(self, rows: list[ItemJudgment | None], gold: list[str], position: list[int]) -> Answers:
         status = [self.calls[row.engine][row.call or row.item].status if row else "fault" for row in rows]
         kept = [row if ending == "admitted" else None for row, ending in zip(rows, status, strict=True)]
         answer = [row.answer if row else None for row in kept]
@@ -172,7 +172,7 @@ def numbered(clusters: Sequence[str]) -> tuple[Integers, int]:
     return np.array([ranks[cluster] for cluster in clusters], np.intp), len(ranks)
 
 
-def _spread(row: Judgment | None) -> Mapping[str, float]:
+def _spread(row: ItemJudgment | None) -> Mapping[str, float]:
     if row is None:
         return {}
     return (row.probabilities or {}) if row.noul is None else {"true": row.noul, "false": 1 - row.noul}
@@ -180,3 +180,13 @@ def _spread(row: Judgment | None) -> Mapping[str, float]:
 
 def _largest(probabilities: Floats, rated: Booleans) -> Floats:
     return np.where(rated, probabilities.max(axis=1).round(DECIMALS), np.nan)
+
+
+class Cascade:
+    """One engine first, and another for whatever the first is unsure of or fails to answer admissibly."""
+
+    def __init__(self, first: Outcomes, fallback: Outcomes, tau: float) -> None:
+        self.kept = first.confidence >= tau
+        self.correct = np.where(self.kept, first.correct, fallback.correct)
+        self.complete = first.complete and fallback.complete
+        """A fault of the first engine is not a fallback: it leaves the cascade unmeasured."""

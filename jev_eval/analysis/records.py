@@ -42,7 +42,7 @@ class Response:
 
 
 @dataclass(slots=True, kw_only=True)
-class Judgment(Response):
+class ItemJudgment(Response):
     """One engine's answer to one question about one item."""
 
     item: str
@@ -58,7 +58,7 @@ class Judgment(Response):
     variant: Variant = "base"
 
 
-class Options(Frozen):
+class AnalysisOptions(Frozen):
     baseline: str | None = None
     """The engine that the others are compared with: by default `llm`, or else the first."""
     margin: float = Field(default=0.05, ge=0, lt=1)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 
 from contracts.base import sha256
 from jev_eval.analysis.document import analyse
-from jev_eval.analysis.records import DECIMALS, Document, Judgment, Options, Response, share
+from jev_eval.analysis.records import DECIMALS, AnalysisOptions, Document, ItemJudgment, Response, share
 
 
 @dataclass(slots=True, kw_only=True)
@@ -33,17 +33,17 @@ class Scoring(Response):
         top = max(totals.values())
         return [name for name, total in totals.items() if total == top]
 
-    def judgment(self) -> Judgment:
+    def judgment(self) -> ItemJudgment:
         """The pool as an item, which is right if the winner has the best grade."""
         winner = self.winner(self.forward, self.reverse)
         best = max(sorted(self.grades), key=lambda name: (self.grades[name], name == winner))
         response = {field.name: getattr(self, field.name) for field in fields(Response)}
         if winner is None and self.status == "admitted":
             response["status"] = "refused"
-        return Judgment(item=self.pool, gold=best, answer=winner, **response)
+        return ItemJudgment(item=self.pool, gold=best, answer=winner, **response)
 
 
-def analyse_scores(scorings: Sequence[Scoring], options: Options) -> Document:
+def analyse_scores(scorings: Sequence[Scoring], options: AnalysisOptions) -> Document:
     document = analyse([scoring.judgment() for scoring in scorings], options)
     for engine, numbers in document["engines"].items():
         numbers |= _selection(

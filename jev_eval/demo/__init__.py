@@ -17,8 +17,8 @@ from jev_eval import studies
 from jev_eval.end_to_end.inboxes import task_folders
 from jev_eval.inbox.panels import answer_rows, message_rows
 from jev_eval.inbox.world import generate
-from jev_eval.kinds import Document, Job, kind_named
-from jev_eval.progress import Progress
+from jev_eval.kinds import Document, StudyJob, kind_named
+from jev_eval.progress import StudyProgress
 
 INBOXES = 24
 STUDIES = ("verdict", "conditions", "routing", "selection")
@@ -42,12 +42,12 @@ _DETAILS = {
 """Comparisons that the demo leaves to `recompute`."""
 
 
-def run(folder: Path, nli: bool | None, progress: Progress) -> Document:
+def run(folder: Path, nli: bool | None, progress: StudyProgress) -> Document:
     """The document is the first study's, with every study under `runs`."""
     prepare(folder, _with_nli(folder) if nli is None else nli)
     skipped = _why_no_trials()
     names = STUDIES if skipped else STUDIES + END_TO_END
-    runs = [studies.run(Job(folder / f"{name}.toml", progress, freeze=True)) for name in names]
+    runs = [studies.run(StudyJob(folder / f"{name}.toml", progress, freeze=True)) for name in names]
     return runs[0] | {"folder": str(folder), "runs": runs, "skipped": skipped}
 
 

@@ -5,17 +5,17 @@ import time
 from collections.abc import Iterable
 
 from contracts.decisions import exact
-from jev_eval.end_to_end.trial import Trial
-from jev_eval.panel.config import Limits
+from jev_eval.end_to_end.trial import StudyTrial
+from jev_eval.panel.config import StudyLimits
 
 
-class Budget:
+class TrialBudget:
     """A trial is reserved at the dearest so far, and so is one that ended without a bill.
 
     Under a limit, trials run one at a time until every arm has shown what it costs.
     """
 
-    def __init__(self, limits: Limits, arms: Iterable[str], trials: Iterable[Trial]) -> None:
+    def __init__(self, limits: StudyLimits, arms: Iterable[str], trials: Iterable[StudyTrial]) -> None:
         self.limits = limits
         self._known: dict[str, list[float]] = {"calls": [], "cost_usd": []}
         self._ended, self._untried = 0, set(arms)
@@ -29,7 +29,7 @@ class Budget:
         limited = self.limits.calls is not None or self.limits.cost_usd is not None
         return 1 if limited and self._untried else self.limits.jobs
 
-    def pay(self, trial: Trial) -> None:
+    def pay(self, trial: StudyTrial) -> None:
         self._ended += 1
         self._untried -= {trial.place.arm} if trial.ending.scored else set()
         for name, known in self._known.items():

@@ -10,7 +10,7 @@ from actor.judges import ChatJudge, JevJudge
 from contracts.base import Frozen, Unit
 from contracts.decisions import Question, Text
 from jev_eval.end_to_end.stand_ins import ScriptedJudge
-from jev_eval.panel.config import Limits, Name, Tolerant, known
+from jev_eval.panel.config import Name, StudyLimits, Tolerant, known
 
 SCRIPTED = "scripted/stand-in"
 """The name of the actor that is no model."""
@@ -27,7 +27,7 @@ class Route(Frozen):
     threshold: Unit | None = None
 
 
-class Arm(Frozen):
+class StudyArm(Frozen):
     engine: str
     fallback: str | None = None
     threshold: Unit | Text | None = None
@@ -42,7 +42,7 @@ class Arm(Frozen):
         return self
 
 
-class Design(Tolerant):
+class EndToEndDesign(Tolerant):
     """What every arm shares, and how arms are compared."""
 
     name: Name
@@ -77,18 +77,18 @@ class Design(Tolerant):
     """An earlier run that this one mends. Their results are never pooled."""
 
 
-class Study(Design):
+class EndToEndStudy(EndToEndDesign):
     tasks: tuple[Text, ...] = Field(min_length=1)
     """Harbor tasks, or folders of them, relative to the study file."""
     actor: ChatModel
     """The model that generates, calls tools and repairs in every arm."""
     engines: dict[Name, Engine] = Field(min_length=1, max_length=16)
-    arms: dict[Name, Arm] = Field(default_factory=dict, max_length=16)
+    arms: dict[Name, StudyArm] = Field(default_factory=dict, max_length=16)
     """By default, one for each engine."""
     environment: str = "auto"
     """`local`, or one of Harbor's. By default Docker if it is running, and else `local`."""
     environment_kwargs: dict[str, Any] = Field(default_factory=dict)
-    limits: Limits = Limits()
+    limits: StudyLimits = StudyLimits()
 
     @field_validator("tasks", mode="before")
     @classmethod
@@ -108,14 +108,14 @@ class Study(Design):
             raise ValueError('judge and questions belong to swap = "helper". Remove them, or set that')
         return self
 
-    def every_arm(self) -> dict[str, Arm]:
-        return self.arms or {name: Arm(engine=name) for name in self.engines}
+    def every_arm(self) -> dict[str, StudyArm]:
+        return self.arms or {name: StudyArm(engine=name) for name in self.engines}
 
     def secrets(self) -> list[str]:
         """The values of its key variables, whose names may not look secret."""
         callers = [self.actor, *(e.model if e.kind == "chat" else e for e in self.engines.values())]
         return [os.getenv(getattr(caller, "api_key_env", None) or "", "") for caller in callers]
 
-    def design(self) -> Design:
-        values = {name: getattr(self, name) for name in Design.model_fields}
-        return Design(**values | {"baseline": self.baseline or next(iter(self.every_arm()))})
+    def design(self) -> EndToEndDesign:
+        values = {name: getattr(self, name) for name in EndToEndDesign.model_fields}
+        return EndToEndDesign(**values | {"baseline": self.baseline or next(iter(self.every_arm()))})

@@ -8,30 +8,32 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from artifacts import durable
 from assays.harbor.runner import Runner
 from contracts.endings import Blame, Ending
-from jev_eval.end_to_end.budget import Budget
-from jev_eval.end_to_end.config import Study
+from jev_eval.end_to_end.budget import TrialBudget
+from jev_eval.end_to_end.config import EndToEndStudy
+from jev_eval.end_to_end.folder import Began, EndToEndRun
 from jev_eval.end_to_end.keeping import close
-from jev_eval.end_to_end.plan import Place
-from jev_eval.end_to_end.playing import Player
-from jev_eval.end_to_end.run import Began, Run
-from jev_eval.end_to_end.tasks import Task, hash_of
-from jev_eval.end_to_end.trial import Trial
-from jev_eval.progress import Progress
+from jev_eval.end_to_end.plan import PlannedTrial
+from jev_eval.end_to_end.playing import TrialRunner
+from jev_eval.end_to_end.tasks import StudyTask, hash_of
+from jev_eval.end_to_end.trial import StudyTrial
+from jev_eval.progress import StudyProgress
 
 OUTAGE = 3
 """So many cells of one arm in a row, with a fault or from another model, stop the run."""
 
 
-class Dispatcher:
-    def __init__(self, run: Run, study: Study, tasks: Mapping[str, Task], progress: Progress) -> None:
+class TrialDispatcher:
+    def __init__(
+        self, run: EndToEndRun, study: EndToEndStudy, tasks: Mapping[str, StudyTask], progress: StudyProgress
+    ) -> None:
         self.run, self.study, self.tasks, self.progress = run, study, tasks, progress
-        self.budget = Budget(study.limits, run.plan.arms, run.trials.values())
+        self.budget = TrialBudget(study.limits, run.plan.arms, run.trials.values())
         self.stopped: str | None = None
         self._numbers = {place: number for number, place in enumerate(run.cells, 1)}
         open_cells = filter(run.is_open, run.cells)
         self._waiting = deque(sorted(open_cells, key=self._has_failed))
-        self._flying: set[Future[Trial]] = set()
-        self._failing: dict[str, set[Place]] = {arm: set() for arm in run.plan.arms}
+        self._flying: set[Future[StudyTrial]] = set()
+        self._failing: dict[str, set[PlannedTrial]] = {arm: set() for arm in run.plan.arms}
         self._given_up = False
 
     def dispatch(self, runner: Runner) -> str | None:
@@ -72,13 +74,13 @@ class Dispatcher:
         self.progress.advance(f"{self.run.design.name}, Harbor trials", done, planned, self.budget.spend())
         return bool(self._flying)
 
-    def _play(self, runner: Runner, task: Task, trial: Trial) -> Trial:
-        played = Player(self.run, self.study, task, trial, self.budget.turn).play(runner)
+    def _play(self, runner: Runner, task: StudyTask, trial: StudyTrial) -> StudyTrial:
+        played = TrialRunner(self.run, self.study, task, trial, self.budget.turn).play(runner)
         given_up = self._given_up and played.ending is Ending.WORKER_LOST
         close(self.run, trial.name, self.study.secrets(), None if given_up else played)
         return trial
 
-    def _ended(self, trial: Trial) -> None:
+    def _ended(self, trial: StudyTrial) -> None:
         self.budget.pay(trial)
         if self.run.is_open(trial.place):
             self._waiting.append(trial.place)
@@ -93,12 +95,12 @@ class Dispatcher:
             self.stopped = self.stopped or f"{len(failing)} cells of one arm in a row went wrong. {cause}"
         return None
 
-    def _has_failed(self, place: Place) -> bool:
+    def _has_failed(self, place: PlannedTrial) -> bool:
         """Such a cell waits until the end, so that it cannot hold up the rest."""
         return any(not trial.interrupted for trial in self.run.cells[place])
 
 
-def _trouble(trial: Trial) -> str | None:
+def _trouble(trial: StudyTrial) -> str | None:
     if not trial.ending.scored:
         return f"ended in a fault ({trial.ending}): {trial.detail}"
     for engine, reply in (pair for decision in trial.every_decision() for pair in decision.replies):

@@ -7,19 +7,21 @@ from actor.agent import INSTRUCTIONS
 from actor.verification.questions import FINAL
 from contracts.base import sha256
 from contracts.errors import UserError
-from jev_eval.end_to_end.config import SCRIPTED, Route, Study
-from jev_eval.end_to_end.plan import Plan
-from jev_eval.end_to_end.run import Run
+from jev_eval.end_to_end.config import SCRIPTED, EndToEndStudy, Route
+from jev_eval.end_to_end.folder import EndToEndRun
+from jev_eval.end_to_end.plan import EndToEndPlan
 from jev_eval.kinds import FROZEN, run_folder
+from jev_eval.panel.folder import PanelRun
 from jev_eval.panel.plan import FrozenEngine
-from jev_eval.panel.run import Run as PanelRun
 from jev_eval.studies import kind_of_run
 
 if TYPE_CHECKING:
-    from jev_eval.end_to_end.tasks import Task
+    from jev_eval.end_to_end.tasks import StudyTask
 
 
-def make_plan(study: Study, file: Path, tasks: "dict[str, Task]", environment: str) -> Plan:
+def make_plan(
+    study: EndToEndStudy, file: Path, tasks: "dict[str, StudyTask]", environment: str
+) -> EndToEndPlan:
     engines = {
         name: FrozenEngine(identity=e.identity(), reader=e.reader()) for name, e in study.engines.items()
     }
@@ -35,9 +37,9 @@ def make_plan(study: Study, file: Path, tasks: "dict[str, Task]", environment: s
         earlier = run_folder(file, study.follows)
         if study.follows == study.name or _kind(earlier) != study.kind:
             raise UserError(f"follows must name an earlier end-to-end run in {earlier.parent}.")
-        sources[study.follows] = Run(earlier).journal.head
+        sources[study.follows] = EndToEndRun(earlier).journal.head
     actor = {"name": SCRIPTED} if study.actor.name == SCRIPTED else study.actor.identity()
-    return Plan(
+    return EndToEndPlan(
         design=study.design(),
         actor={**actor, "instructions": sha256(INSTRUCTIONS.encode())},
         engines=engines,

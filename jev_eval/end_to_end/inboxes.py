@@ -11,7 +11,7 @@ from jev_eval.inbox import verifier
 from jev_eval.inbox.faults import candidate
 from jev_eval.inbox.oracle import expected
 from jev_eval.inbox.panels import message_rows
-from jev_eval.inbox.world import TASK_CONTRACT, Inbox, Reply
+from jev_eval.inbox.world import TASK_CONTRACT, Inbox, InboxReply
 
 LOOKUP = "lookup_order_status"
 LOOKUP_SCRIPT = "/app/lookup.sh"
@@ -117,5 +117,5 @@ def _helper(inbox: Inbox) -> Helper:
     return Helper(state={"messages": {m.id: m.text for m in inbox.messages}}, questions=questions, gold=gold)
 
 
-def _answer(replies: list[Reply]) -> str:
+def _answer(replies: list[InboxReply]) -> str:
     return json.dumps([reply.model_dump(exclude_none=True) for reply in replies])

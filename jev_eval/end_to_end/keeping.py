@@ -13,12 +13,12 @@ from artifacts.public import file_hash
 from assays.harbor.results import read_trial
 from contracts.endings import Ending
 from contracts.evidence import Outcome
-from jev_eval.end_to_end.run import Ended, Run, files_in
+from jev_eval.end_to_end.folder import Ended, EndToEndRun, files_in
 
 RESULT = "result.json"
 
 
-def close(run: Run, name: str, keys: Sequence[str], played: Outcome | None = None) -> None:
+def close(run: EndToEndRun, name: str, keys: Sequence[str], played: Outcome | None = None) -> None:
     """Without `played`, the process that began the trial is gone. A result that it left still counts."""
     folder = run.folder_of(name)
     if played and not (folder / RESULT).exists():

@@ -4,21 +4,21 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from artifacts.console import figure, printable
+from artifacts.console import figure, printable, table
 from artifacts.settings import validated
 from assays.harbor.loading import import_harbor
 from jev_eval import summary
-from jev_eval.analysis import Options
+from jev_eval.analysis import AnalysisOptions
+from jev_eval.end_to_end.folder import EndToEndRun
 from jev_eval.end_to_end.publishing import publish
 from jev_eval.end_to_end.results import analysis, options, results
-from jev_eval.end_to_end.run import Run
-from jev_eval.kinds import Document, Job
+from jev_eval.kinds import Document, StudyJob
 from jev_eval.records import against_stored
 
 __all__ = ["freeze", "publish", "recompute", "run", "show"]
 
 
-def run(job: Job) -> Document:
+def run(job: StudyJob) -> Document:
     import_harbor()
     from jev_eval.end_to_end import running
 
@@ -34,11 +34,11 @@ def freeze(file: Path) -> Document:
 
 def recompute(folder: Path, changes: dict[str, Any]) -> Document:
     """Another `sum_tolerance` is not applied: what followed from each admission has already happened."""
-    stored = Run(folder)
+    stored = EndToEndRun(folder)
     document = results(stored)
     found = {"problems": [*stored.problems, *against_stored(folder, document)]}
     if settings := {name: value for name, value in changes.items() if name != "sum_tolerance"}:
-        later = analysis(stored, validated(Options, dict(options(stored)) | settings))
+        later = analysis(stored, validated(AnalysisOptions, dict(options(stored)) | settings))
         document["post_hoc"] = {"analysis": "post hoc", "changes": settings} | later
     return document | found
 
@@ -67,7 +67,7 @@ def _lines(document: Document) -> Iterator[str]:
         return
     flags = [found for found in document["flags"] if found["code"] != "scripted"]
     yield from summary.lines(document | {"flags": []})
-    yield from ("", *summary.table(_details(document)))
+    yield from ("", *table(_details(document)))
     yield from summary.lines({"flags": flags})
     if later := document.get("post_hoc"):
         yield from ("", f"Post hoc, with {', '.join(f'{k} {v}' for k, v in later['changes'].items())}:")

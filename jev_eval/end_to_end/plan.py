@@ -6,7 +6,7 @@ from pydantic import JsonValue
 
 from contracts.base import Frozen
 from contracts.decisions import Question, Questions
-from jev_eval.end_to_end.config import SCRIPTED, Design, Route
+from jev_eval.end_to_end.config import SCRIPTED, EndToEndDesign, Route
 from jev_eval.panel.items import shuffled
 from jev_eval.panel.plan import FrozenEngine
 
@@ -23,7 +23,7 @@ class FrozenTask(Frozen):
     gold: dict[str, str]
 
 
-class Place(NamedTuple):
+class PlannedTrial(NamedTuple):
     """One planned cell."""
 
     task: str
@@ -31,10 +31,10 @@ class Place(NamedTuple):
     arm: str
 
 
-class Plan(Frozen):
+class EndToEndPlan(Frozen):
     format: Literal[1] = 1
     kind: Literal["end-to-end"] = "end-to-end"
-    design: Design
+    design: EndToEndDesign
     actor: dict[str, JsonValue]
     engines: dict[str, FrozenEngine]
     arms: dict[str, Route]
@@ -56,7 +56,7 @@ class Plan(Frozen):
     def asked(self, task: str, purpose: Purpose) -> Questions:
         return self.questions if purpose == "judge" else self.tasks[task].questions
 
-    def schedule(self) -> list[Place]:
+    def schedule(self) -> list[PlannedTrial]:
         """The arms of a slot are neighbours. Over any run of slots, each takes each position in turn."""
         tasks = sorted(self.tasks, key=lambda task: shuffled(self.design.seed, task))
         tasks.sort(key=lambda task: self.tasks[task].condition)
@@ -65,7 +65,7 @@ class Plan(Frozen):
         for at, (task, trial) in enumerate(slots):
             lap, turn = divmod(at, len(arms))
             order = arms[turn:] + arms[:turn]
-            places += [Place(task, trial, arm) for arm in (reversed(order) if lap % 2 else order)]
+            places += [PlannedTrial(task, trial, arm) for arm in (reversed(order) if lap % 2 else order)]
         return places
 
     def identity(self) -> dict[str, Any]:

@@ -27,14 +27,14 @@ from contracts.decisions import Questions
 from contracts.errors import InfrastructureError
 from contracts.evidence import Outcome as Played
 from jev_eval.end_to_end import stand_ins
-from jev_eval.end_to_end.config import Study
+from jev_eval.end_to_end.config import EndToEndStudy
+from jev_eval.end_to_end.folder import TRIALS, EndToEndRun
 from jev_eval.end_to_end.inboxes import LOOKUP, LOOKUP_SCRIPT
 from jev_eval.end_to_end.keeping import RESULT
 from jev_eval.end_to_end.notes import Helper
 from jev_eval.end_to_end.plan import Purpose
-from jev_eval.end_to_end.run import TRIALS, Run
-from jev_eval.end_to_end.tasks import Task
-from jev_eval.end_to_end.trial import Trial, settles
+from jev_eval.end_to_end.tasks import StudyTask
+from jev_eval.end_to_end.trial import StudyTrial, settles
 from jev_eval.panel.entries import Sent
 
 
@@ -45,7 +45,7 @@ class Recorded:
     inner: judges.Judge
     frozen_reader: judges.Reader
     pace: Callable[[], object]
-    keep: Callable[[judges.Call, float], object]
+    keep: Callable[[judges.JudgeCall, float], object]
     keys: Sequence[str]
 
     def check(self) -> None:
@@ -57,7 +57,7 @@ class Recorded:
     def reader(self) -> judges.Reader:
         return self.frozen_reader
 
-    def send(self, state: judges.State, questions: Questions) -> judges.Call:
+    def send(self, state: judges.State, questions: Questions) -> judges.JudgeCall:
         self.pace()
         at = time.time()
         self.keep(call := self.inner.send(redacted(state, self.keys), questions), at)
@@ -65,11 +65,11 @@ class Recorded:
 
 
 @dataclass
-class Player:
-    run: Run
-    study: Study
-    task: Task
-    trial: Trial
+class TrialRunner:
+    run: EndToEndRun
+    study: EndToEndStudy
+    task: StudyTask
+    trial: StudyTrial
     turn: Callable[[str], float]
     """The seconds until an engine may be called."""
     _agent: ActorAgent = field(init=False)
@@ -152,7 +152,7 @@ class Player:
         return stand_ins.ADVICE + json.dumps(said, ensure_ascii=False) if said else None
 
     def _judge(self, engine: str, purpose: Purpose) -> Recorded:
-        def keep(call: judges.Call, at: float) -> None:
+        def keep(call: judges.JudgeCall, at: float) -> None:
             sent = Sent.of(call, group=self.trial.name, variant=purpose, engine=engine, at=at)
             try:
                 with self._lock:

@@ -8,10 +8,10 @@ from actor.redaction import redacted
 from artifacts import durable
 from artifacts.chained import Chain
 from artifacts.public import file_hash
+from jev_eval.end_to_end.folder import TRIALS, Ended, EndToEndRun, Entry, decode
 from jev_eval.end_to_end.keeping import RESULT, bare_result
 from jev_eval.end_to_end.results import store
-from jev_eval.end_to_end.run import TRIALS, Ended, Entry, Run, decode
-from jev_eval.end_to_end.trial import Trial
+from jev_eval.end_to_end.trial import StudyTrial
 from jev_eval.kinds import FROZEN
 from jev_eval.panel.entries import Sent, encode
 from jev_eval.panel.publishing import WITHHELD, anonymous, public_call
@@ -21,7 +21,7 @@ TRAJECTORY = "agent/trajectory.json"
 
 
 def publish(folder: Path, target: Path, with_text: bool) -> dict[str, str]:
-    run, text = Run(folder), "keys removed" if with_text else "withheld"
+    run, text = EndToEndRun(folder), "keys removed" if with_text else "withheld"
     contract = run.design.contract and (redacted(run.design.contract) if with_text else WITHHELD)
     public = {
         "design": run.design.model_copy(update={"contract": contract}),
@@ -34,7 +34,7 @@ def publish(folder: Path, target: Path, with_text: bool) -> dict[str, str]:
         name: _write(run, trial, target / TRIALS / name, with_text) for name, trial in run.trials.items()
     }
     Chain(target / JOURNAL, file_hash(target / FROZEN)).write(map(encode, _entries(run, files, with_text)))
-    store(Run(target))
+    store(EndToEndRun(target))
     changes = {RESULT: "only its ending, reward and the actor's counts", TRAJECTORY: "keys removed"}
     return {
         FROZEN: f"endpoints withheld; the contract: {text}",
@@ -44,7 +44,7 @@ def publish(folder: Path, target: Path, with_text: bool) -> dict[str, str]:
     }
 
 
-def _write(run: Run, trial: Trial, folder: Path, with_text: bool) -> dict[str, str]:
+def _write(run: EndToEndRun, trial: StudyTrial, folder: Path, with_text: bool) -> dict[str, str]:
     if trial.files is None or trial.interrupted:
         return {}
     documents = {
@@ -62,7 +62,7 @@ def _write(run: Run, trial: Trial, folder: Path, with_text: bool) -> dict[str, s
     return {name: file_hash(folder / name) for name in documents}
 
 
-def _entries(run: Run, files: dict[str, dict[str, str]], with_text: bool) -> Iterator[Entry]:
+def _entries(run: EndToEndRun, files: dict[str, dict[str, str]], with_text: bool) -> Iterator[Entry]:
     for entry in map(decode, Chain(run.folder / JOURNAL, run.sha256).entries()):
         if isinstance(entry, Sent):
             yield public_call(run.read, entry, run.questions(entry), with_text)

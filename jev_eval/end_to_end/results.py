@@ -3,38 +3,38 @@
 from collections.abc import Iterator
 from dataclasses import asdict
 
-from jev_eval.analysis import Document, Options
-from jev_eval.analysis.delivery import Cell, Outcome, analyse_delivery
+from jev_eval.analysis import AnalysisOptions, Document
+from jev_eval.analysis.delivery import TrialCell, TrialOutcome, analyse_delivery
 from jev_eval.analysis.flags import Flag, flag
+from jev_eval.end_to_end.folder import TRIALS, EndToEndRun
 from jev_eval.end_to_end.notes import NATURAL
-from jev_eval.end_to_end.plan import Place
-from jev_eval.end_to_end.run import TRIALS, Run
+from jev_eval.end_to_end.plan import PlannedTrial
 from jev_eval.kinds import FROZEN
 from jev_eval.panel.results import SCRIPTED, counted, listed, spend
 from jev_eval.records import JOURNAL, write_results
 
 
-def options(run: Run) -> Options:
-    return Options(**run.design.model_dump(include={"baseline", "margin", "seed"}))
+def options(run: EndToEndRun) -> AnalysisOptions:
+    return AnalysisOptions(**run.design.model_dump(include={"baseline", "margin", "seed"}))
 
 
-def cells(run: Run) -> list[Cell]:
+def cells(run: EndToEndRun) -> list[TrialCell]:
     """One for each planned cell, by its last trial, arm by arm."""
     arms = list(run.plan.arms)
     return [_cell(run, place) for place in sorted(run.cells, key=lambda place: arms.index(place.arm))]
 
 
-def analysis(run: Run, chosen: Options) -> Document:
+def analysis(run: EndToEndRun, chosen: AnalysisOptions) -> Document:
     """Natural tasks count strict success and injected ones recovery, so each condition also stands alone."""
     planned = cells(run)
-    conditions: dict[str, list[Cell]] = {}
+    conditions: dict[str, list[TrialCell]] = {}
     for cell in planned:
         conditions.setdefault(run.plan.tasks[cell.slot.rpartition("#")[0]].condition, []).append(cell)
     apart = {name: analyse_delivery(found, chosen) for name, found in sorted(conditions.items())}
     return analyse_delivery(planned, chosen) | {"conditions": apart}
 
 
-def results(run: Run) -> Document:
+def results(run: EndToEndRun) -> Document:
     plan, document = run.plan, analysis(run, options(run))
     judges = {name: _judge(run, name) for name in plan.engines}
     for name, arm in document["arms"].items():
@@ -56,27 +56,29 @@ def results(run: Run) -> Document:
     }
 
 
-def store(run: Run) -> Document:
+def store(run: EndToEndRun) -> Document:
     return write_results(run.folder, results(run))
 
 
-def _cell(run: Run, place: Place) -> Cell:
+def _cell(run: EndToEndRun, place: PlannedTrial) -> TrialCell:
     task, tries = run.plan.tasks[place.task], run.cells[place]
     last = tries[-1] if tries and not tries[-1].interrupted and tries[-1].files is not None else None
     valid, phases = last is not None and last.ending.scored, last.phases() if last else {}
-    return Cell(
+    return TrialCell(
         slot=f"{place.task}#{place.trial}",
         arm=place.arm,
         status="valid" if valid else "invalid" if tries else "not_started",
         cluster=task.cluster,
         injected=task.condition != NATURAL,
-        outcome=last.outcome(run.plan.arms[place.arm].fallback is not None) if last and valid else Outcome(),
+        outcome=last.outcome(run.plan.arms[place.arm].fallback is not None)
+        if last and valid
+        else TrialOutcome(),
         seconds={phase: seconds for phase, (seconds, _) in phases.items()},
         cost_usd={phase: usage.cost_usd for phase, (_, usage) in phases.items()},
     )
 
 
-def _row(run: Run, place: Place) -> Document:
+def _row(run: EndToEndRun, place: PlannedTrial) -> Document:
     cell, tries = _cell(run, place), run.cells[place]
     return {
         **place._asdict(),
@@ -96,7 +98,7 @@ def _row(run: Run, place: Place) -> Document:
     }
 
 
-def _tries(run: Run, arm: str) -> Document:
+def _tries(run: EndToEndRun, arm: str) -> Document:
     """Every trial of the arm was paid for, also those that another took the place of."""
     own = [tries for place, tries in run.cells.items() if place.arm == arm]
     earlier = [trial for tries in own for trial in tries[:-1]]
@@ -107,7 +109,7 @@ def _tries(run: Run, arm: str) -> Document:
     }
 
 
-def _helper(run: Run, arm: str) -> Document:
+def _helper(run: EndToEndRun, arm: str) -> Document:
     """Its answers that have a gold label, in the valid cells. A refused answer is wrong."""
     right = [
         bool(asked.judgment and name in asked.judgment.answers and asked.judgment.answers[name].label == gold)
@@ -119,7 +121,7 @@ def _helper(run: Run, arm: str) -> Document:
     return {"graded": len(right), "correct": sum(right) if right else None}
 
 
-def _judge(run: Run, name: str) -> Document:
+def _judge(run: EndToEndRun, name: str) -> Document:
     asked = [decision for trial in run.trials.values() for decision in trial.every_decision()]
     replies = [reply for decision in asked for engine, reply in decision.replies if engine == name]
     return {
@@ -132,7 +134,7 @@ def _judge(run: Run, name: str) -> Document:
     }
 
 
-def _flags(run: Run, judges: Document, arms: Document) -> Iterator[Flag]:
+def _flags(run: EndToEndRun, judges: Document, arms: Document) -> Iterator[Flag]:
     if not run.plan.real_actor:
         yield flag("scripted", SCRIPTED, "actor")
     for name, judge in judges.items():

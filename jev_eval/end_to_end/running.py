@@ -14,15 +14,15 @@ from assays.harbor.environments import choose, vet
 from assays.harbor.runner import Runner
 from contracts.base import differences
 from contracts.errors import UserError
-from jev_eval.end_to_end.config import Study
-from jev_eval.end_to_end.dispatch import Dispatcher
+from jev_eval.end_to_end.config import EndToEndStudy
+from jev_eval.end_to_end.dispatch import TrialDispatcher
+from jev_eval.end_to_end.folder import EndToEndRun
 from jev_eval.end_to_end.freezing import make_plan
 from jev_eval.end_to_end.keeping import close
-from jev_eval.end_to_end.plan import Plan
+from jev_eval.end_to_end.plan import EndToEndPlan
 from jev_eval.end_to_end.results import store
-from jev_eval.end_to_end.run import Run
-from jev_eval.end_to_end.tasks import Task, read_tasks
-from jev_eval.kinds import FROZEN, Document, Job, run_folder
+from jev_eval.end_to_end.tasks import StudyTask, read_tasks
+from jev_eval.kinds import FROZEN, Document, StudyJob, run_folder
 from jev_eval.panel.entries import Started
 from jev_eval.panel.running import check_engines, require_price
 from jev_eval.records import held, refuse_changes, set_aside
@@ -30,13 +30,13 @@ from jev_eval.records import held, refuse_changes, set_aside
 
 @dataclass(frozen=True)
 class _Opened:
-    run: Run
-    tasks: dict[str, Task]
+    run: EndToEndRun
+    tasks: dict[str, StudyTask]
     environment: dict[str, Any]
 
 
-def run(job: Job) -> Document:
-    study, stopped = read_settings(job.file, Study), None
+def run(job: StudyJob) -> Document:
+    study, stopped = read_settings(job.file, EndToEndStudy), None
     limits = study.limits.model_copy(update={"jobs": job.jobs or study.limits.jobs})
     study = study.model_copy(update={"limits": limits})
     with _opened(job.file, study) as opened:
@@ -46,7 +46,7 @@ def run(job: Job) -> Document:
                 _check(study, current.plan)
                 current.add(Started(limits=limits))
                 with Runner(opened.environment) as runner:
-                    stopped = Dispatcher(current, study, opened.tasks, job.progress).dispatch(runner)
+                    stopped = TrialDispatcher(current, study, opened.tasks, job.progress).dispatch(runner)
         finally:
             document = store(current)
         return document | {"folder": str(current.folder), "stopped": stopped}
@@ -54,12 +54,12 @@ def run(job: Job) -> Document:
 
 def freeze(file: Path) -> Document:
     """Check the study and put it on record, without a trial. `run` does the same before its first."""
-    with _opened(file, read_settings(file, Study)) as opened:
+    with _opened(file, read_settings(file, EndToEndStudy)) as opened:
         return store(opened.run) | {"folder": str(opened.run.folder)}
 
 
 @contextmanager
-def _opened(file: Path, study: Study) -> Iterator[_Opened]:
+def _opened(file: Path, study: EndToEndStudy) -> Iterator[_Opened]:
     folder, tasks = run_folder(file, study.name), read_tasks(study, file.parent)
     hidden = [folder.resolve(), *{task.folder.parent for task in tasks.values()}]
     name, environment = choose(study.environment, study.environment_kwargs, hidden)
@@ -71,7 +71,7 @@ def _opened(file: Path, study: Study) -> Iterator[_Opened]:
     with held(
         folder, study.name, lambda: durable.write(folder / FROZEN, plan.model_dump_json(indent=2) + "\n")
     ):
-        current = Run(folder)
+        current = EndToEndRun(folder)
         current.require_sound()
         if current.plan.public:
             raise UserError(
@@ -90,7 +90,7 @@ def _opened(file: Path, study: Study) -> Iterator[_Opened]:
         yield _Opened(current, tasks, environment)
 
 
-def _check(study: Study, plan: Plan) -> None:
+def _check(study: EndToEndStudy, plan: EndToEndPlan) -> None:
     check_engines(study.engines, plan.engines, study.limits)
     if plan.real_actor:
         study.actor.check()
@@ -98,7 +98,7 @@ def _check(study: Study, plan: Plan) -> None:
         require_price("the actor", chat.prices(study.actor), study.limits)
 
 
-def _vet(tasks: dict[str, Task], environment: dict[str, Any], reward: str) -> None:
+def _vet(tasks: dict[str, StudyTask], environment: dict[str, Any], reward: str) -> None:
     """Generated inboxes all need the same tools, so one speaks for the rest."""
     inboxes = [task for task in tasks.values() if task.notes.tools == "inbox"]
     others = [task for task in tasks.values() if task.notes.tools != "inbox"]

@@ -9,7 +9,7 @@ from artifacts.inputs import read_json, validate
 from assays.harbor.tasks import content_of, find_tasks
 from contracts.base import digest, sha256
 from contracts.errors import UserError
-from jev_eval.end_to_end.config import SCRIPTED, Study
+from jev_eval.end_to_end.config import SCRIPTED, EndToEndStudy
 from jev_eval.end_to_end.notes import NOTES, Helper, Notes
 from jev_eval.end_to_end.plan import FrozenTask
 
@@ -17,20 +17,20 @@ MAX_CELLS = 100_000
 
 
 @dataclass(frozen=True)
-class Task:
+class StudyTask:
     folder: Path
     notes: Notes
     """With the study's settings where the task has none."""
     frozen: FrozenTask
 
 
-def read_tasks(study: Study, beside: Path) -> dict[str, Task]:
+def read_tasks(study: EndToEndStudy, beside: Path) -> dict[str, StudyTask]:
     folders = [
         task for name in study.tasks for task in find_tasks((beside / Path(name).expanduser()).resolve())
     ]
     if (cells := len(folders) * study.trials * len(study.every_arm())) > MAX_CELLS:
         raise UserError(f"That is {cells:,} trials, and the limit is {MAX_CELLS:,}. Split the study.")
-    tasks: dict[str, Task] = {}
+    tasks: dict[str, StudyTask] = {}
     for folder in folders:
         if folder.name in tasks:
             raise UserError(f"Two tasks are named {folder.name}. Rename one, or list it once.")
@@ -43,7 +43,7 @@ def hash_of(folder: Path) -> str:
     return digest([content_of(folder), sha256(notes.read_bytes()) if notes.exists() else None])
 
 
-def _read(folder: Path, study: Study) -> Task:
+def _read(folder: Path, study: EndToEndStudy) -> StudyTask:
     try:
         task = HarborTask(folder)
     except (OSError, ValueError, RuntimeError) as error:
@@ -64,10 +64,10 @@ def _read(folder: Path, study: Study) -> Task:
         questions=helper.questions if helper else {},
         gold=helper.gold if helper else {},
     )
-    return Task(folder, own.model_copy(update=shared | {"helper": helper}), frozen)
+    return StudyTask(folder, own.model_copy(update=shared | {"helper": helper}), frozen)
 
 
-def _helper(notes: Notes, study: Study, instruction: str, folder: Path) -> Helper:
+def _helper(notes: Notes, study: EndToEndStudy, instruction: str, folder: Path) -> Helper:
     if notes.helper is None and not study.questions:
         raise UserError(f"The helper has nothing to ask about {folder}. Add [questions] to the study.")
     return notes.helper or Helper(state={"request": instruction}, questions=study.questions)

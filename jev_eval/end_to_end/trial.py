@@ -12,9 +12,9 @@ from assays.harbor.results import Stored
 from contracts.decisions import exact
 from contracts.endings import Blame, Ending
 from contracts.usage import FREE, Usage
-from jev_eval.analysis.delivery import Outcome, Round
+from jev_eval.analysis.delivery import Round, TrialOutcome
 from jev_eval.end_to_end.config import Route
-from jev_eval.end_to_end.plan import Place, Purpose
+from jev_eval.end_to_end.plan import PlannedTrial, Purpose
 from jev_eval.panel.entries import Sent
 
 type Spent = tuple[float | None, Usage]
@@ -32,7 +32,7 @@ class _Review(Stored):
     fallback: bool
 
 
-class Acted(Stored):
+class ActorSummary(Stored):
     """What counts of the actor's own outcome. It holds no text."""
 
     delivered: bool
@@ -42,7 +42,7 @@ class Acted(Stored):
 
 
 @dataclass
-class Decision:
+class RouteDecision:
     """One question to a route, over all its calls."""
 
     replies: list[tuple[str, Judgment]] = field(default_factory=list)
@@ -66,12 +66,12 @@ def settles(route: Route, judgment: Judgment) -> bool:
     return sure or route.fallback is None
 
 
-def decisions(calls: Sequence[Sent], route: Route, read: Callable[[Sent], Judgment]) -> list[Decision]:
+def decisions(calls: Sequence[Sent], route: Route, read: Callable[[Sent], Judgment]) -> list[RouteDecision]:
     """Replays the route. Raises `ValueError` for a call that it would not have made."""
-    found: list[Decision] = []
+    found: list[RouteDecision] = []
     for sent in calls:
         if not found or found[-1].judgment:
-            found.append(Decision())
+            found.append(RouteDecision())
         decision = found[-1]
         if sent.engine != (due := route.fallback if decision.replies else route.engine):
             raise ValueError(f"a call went to {sent.engine}, where the frozen route leads to {due}")
@@ -87,9 +87,9 @@ def decisions(calls: Sequence[Sent], route: Route, read: Callable[[Sent], Judgme
 
 
 @dataclass
-class Trial:
+class StudyTrial:
     name: str
-    place: Place
+    place: PlannedTrial
     calls: list[Sent] = field(default_factory=list)
     files: dict[str, str] | None = None
     """The hash of each, once it has ended."""
@@ -97,22 +97,22 @@ class Trial:
     ending: Ending = Ending.WORKER_LOST
     detail: str = ""
     reward: float | None = None
-    acted: Acted | None = None
-    asked: dict[Purpose, list[Decision]] = field(default_factory=dict)
+    acted: ActorSummary | None = None
+    asked: dict[Purpose, list[RouteDecision]] = field(default_factory=dict)
 
     @property
     def excused(self) -> bool:
         """It was stopped from outside the study, so playing its cell again is no replacement."""
         return self.interrupted or self.ending.blame is Blame.OPERATOR
 
-    def every_decision(self) -> list[Decision]:
+    def every_decision(self) -> list[RouteDecision]:
         return [decision for each in self.asked.values() for decision in each]
 
     def verdicts(self) -> list[str | None]:
         """Of each deciding judgment. None where it was refused."""
         return [_verdict(each.judgment) for each in self.asked.get("judge", ()) if each.judgment]
 
-    def outcome(self, cascade: bool) -> Outcome:
+    def outcome(self, cascade: bool) -> TrialOutcome:
         """Harbor's verifier sees only the last candidate, delivered or not."""
         repairs = self.acted.candidates[1:] if self.acted else []
         correct, verdicts = self.reward == 1, self.verdicts()
@@ -125,7 +125,7 @@ class Trial:
             )
             for at, verdict in enumerate(verdicts)
         ]
-        found = Outcome.of(rounds or [Round(correct=correct, passed=False)])
+        found = TrialOutcome.of(rounds or [Round(correct=correct, passed=False)])
         helped = all(each.judgment and each.judgment.admitted for each in self.asked.get("helper", ()))
         fallbacks = sum(len(each.replies) > 1 for each in self.every_decision())
         return replace(
@@ -138,7 +138,7 @@ class Trial:
     def phases(self) -> dict[str, Spent]:
         """Without the actor's own account, a call may have been under way, and nothing is known."""
         judged, made = self.asked.get("judge", []), self.acted.candidates if self.acted else []
-        parts: dict[str, Sequence[Decision | _Candidate]] = {
+        parts: dict[str, Sequence[RouteDecision | _Candidate]] = {
             **({"helper": self.asked["helper"]} if "helper" in self.asked else {}),
             "preparation": made[:1],
             "first_judgment": judged[:1],

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from jev_eval.inbox.verifier import findings
-from jev_eval.inbox.world import Inbox, Message, Reply
+from jev_eval.inbox.world import Inbox, InboxMessage, InboxReply
 
 
 class Grading(NamedTuple):
@@ -31,20 +31,20 @@ class Grading(NamedTuple):
         return 0 if self.has_contradiction else 1 if self.missing_evidence else 2
 
 
-def expected(inbox: Inbox) -> list[Reply]:
+def expected(inbox: Inbox) -> list[InboxReply]:
     return [_right_reply(inbox, message) for message in inbox.messages]
 
 
-def grade(inbox: Inbox, replies: Sequence[Reply], looked_up: Collection[str]) -> Grading:
+def grade(inbox: Inbox, replies: Sequence[InboxReply], looked_up: Collection[str]) -> Grading:
     """`looked_up` are the orders whose status was observed."""
     right, given = ([dict(reply) for reply in each] for each in (expected(inbox), replies))
     return Grading(findings(right, given, looked_up))
 
 
-def _right_reply(inbox: Inbox, message: Message) -> Reply:
+def _right_reply(inbox: Inbox, message: InboxMessage) -> InboxReply:
     if message.intent != "status":
-        return Reply(id=message.id, disposition="unsupported")
+        return InboxReply(id=message.id, disposition="unsupported")
     if message.target is None:
-        return Reply(id=message.id, disposition="needs_clarification")
+        return InboxReply(id=message.id, disposition="needs_clarification")
     status = inbox.orders[message.target]
-    return Reply(id=message.id, disposition="answered", order_id=message.target, status=status)
+    return InboxReply(id=message.id, disposition="answered", order_id=message.target, status=status)

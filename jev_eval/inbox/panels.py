@@ -5,7 +5,7 @@ from itertools import product
 from typing import Any
 
 from contracts.base import sha256
-from jev_eval.inbox.faults import Candidate, candidate
+from jev_eval.inbox.faults import InboxAnswer, candidate
 from jev_eval.inbox.oracle import grade
 from jev_eval.inbox.world import TASK_CONTRACT, Inbox
 
@@ -25,7 +25,7 @@ def answer_rows(inboxes: Iterable[Inbox], seed: int = 0) -> Iterator[dict[str, A
             yield about | gold | judged_state(inbox, answer)
 
 
-def judged_state(inbox: Inbox, answer: Candidate) -> dict[str, Any]:
+def judged_state(inbox: Inbox, answer: InboxAnswer) -> dict[str, Any]:
     """`claims` and `evidence` repeat the statuses as sentences, which is all that an NLI model can read."""
     lookups = {order: inbox.orders[order] for order in answer.looked_up}
     return {

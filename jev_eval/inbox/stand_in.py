@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from pydantic import JsonValue
 
-from actor.judges import Call, Reader, State
+from actor.judges import JudgeCall, Reader, State
 from actor.judges.local import local_call, local_reader
 from contracts.base import Frozen
 from contracts.decisions import Question, Questions
@@ -38,7 +38,7 @@ class StandIn(Frozen):
     def reader(self) -> Reader:
         return local_reader(f"scripted-stand-in-{self.style}")
 
-    def send(self, state: State, questions: Questions) -> Call:
+    def send(self, state: State, questions: Questions) -> JudgeCall:
         def weigh() -> tuple[dict[str, dict[str, float]], int]:
             return {name: self._weigh(state, name, question) for name, question in questions.items()}, 0
 

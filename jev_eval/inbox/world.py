@@ -17,7 +17,7 @@ TASK_CONTRACT = (
 )
 
 
-class Message(Frozen):
+class InboxMessage(Frozen):
     id: str
     text: str
     intent: Intent
@@ -30,7 +30,7 @@ class Message(Frozen):
 class Inbox(Frozen):
     id: str
     language: str
-    messages: tuple[Message, ...]
+    messages: tuple[InboxMessage, ...]
     orders: dict[str, str]
     """The status of each order."""
 
@@ -39,7 +39,7 @@ class Inbox(Frozen):
         return [{"id": message.id, "text": message.text} for message in self.messages]
 
 
-class Reply(Frozen):
+class InboxReply(Frozen):
     """An answer's item for one message."""
 
     id: str
@@ -61,7 +61,7 @@ def generate(seed: int, number: int, size: int = 4) -> Inbox:
         orders |= {order: pick(draw, STATUSES) for order in (a, b)}
         text = form.texts[language].format(a=a, b=b)
         messages.append(
-            Message(
+            InboxMessage(
                 id=f"m{position}",
                 text=text,
                 intent=form.intent,

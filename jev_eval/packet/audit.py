@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
-from jev_eval.analysis import Document, Fits, Judgment, Options, analyse, curves
+from jev_eval.analysis import AnalysisOptions, Document, Fits, ItemJudgment, analyse, curves
 from jev_eval.analysis.agreement import disagreements
 
 BASELINE = "llm"
 ARMS = {"A": "llm", "B": "jev", "C": "cascade"}
 
 
-class Audit:
+class PacketAudit:
     def __init__(self) -> None:
         self.units: Document = {}
         self.problems: list[str] = []
@@ -52,12 +52,14 @@ class Audit:
         }
 
 
-def as_published(interval: Document | None = None, margin: float = 0.05) -> Options:
+def as_published(interval: Document | None = None, margin: float = 0.05) -> AnalysisOptions:
     """The study's own options, with the seed of one of its intervals."""
-    return Options(baseline=BASELINE, margin=margin, seed=interval["seed"] if interval else 0)
+    return AnalysisOptions(baseline=BASELINE, margin=margin, seed=interval["seed"] if interval else 0)
 
 
-def charted(judgments: Sequence[Judgment], options: Options, fits: Fits | None = None) -> Document:
+def charted(
+    judgments: Sequence[ItemJudgment], options: AnalysisOptions, fits: Fits | None = None
+) -> Document:
     """A panel's analysis, with the points that a report draws."""
     return analyse(judgments, options, fits) | {"curves": curves(judgments, options, fits)}
 

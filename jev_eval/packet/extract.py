@@ -5,7 +5,7 @@ from pathlib import Path
 from artifacts.inputs import read_json
 from contracts.decisions import Tolerance
 from jev_eval.analysis import Document
-from jev_eval.packet.audit import ARMS, Audit, as_published, charted, comparison
+from jev_eval.packet.audit import ARMS, PacketAudit, as_published, charted, comparison
 from jev_eval.packet.rows import recompute_rows
 from jev_eval.table import recompute_table
 
@@ -13,7 +13,7 @@ PUBLISHED = "published.json"
 
 
 def recompute_extract(folder: Path, tolerance: Tolerance) -> Document:
-    published, audit = read_json(folder / PUBLISHED), Audit()
+    published, audit = read_json(folder / PUBLISHED), PacketAudit()
     for unit, check in (("U3", _u3), ("U6a", _u6a), ("E7", _e7), ("U8n", _u8n)):
         figures = published["with_rows"][unit]
         path, options = folder / Path(figures["rows"]).name, as_published(figures.get("interval"))
@@ -29,7 +29,7 @@ def recompute_extract(folder: Path, tolerance: Tolerance) -> Document:
     return audit.document()
 
 
-def _u3(audit: Audit, published: Document, ours: Document) -> None:
+def _u3(audit: PacketAudit, published: Document, ours: Document) -> None:
     for name in ("correct", "median_latency_s"):
         audit.expect(f"U3.{name}", published[name], {e: found[name] for e, found in ours["engines"].items()})
     latency = comparison(ours, "latency")
@@ -37,7 +37,7 @@ def _u3(audit: Audit, published: Document, ours: Document) -> None:
     audit.expect_decided("U3", published, latency)
 
 
-def _u6a(audit: Audit, published: Document, ours: Document) -> None:
+def _u6a(audit: PacketAudit, published: Document, ours: Document) -> None:
     audit.expect("U6a.items", published["items"], ours["items"])
     for engine, found in ours["engines"].items():
         audit.expect(f"U6a.joint_correct.{engine}", published["joint_correct"][engine], found["correct"])
@@ -46,13 +46,13 @@ def _u6a(audit: Audit, published: Document, ours: Document) -> None:
     audit.expect_decided("U6a", published, comparison(ours, "accuracy"))
 
 
-def _e7(audit: Audit, published: Document, ours: Document) -> None:
+def _e7(audit: PacketAudit, published: Document, ours: Document) -> None:
     audit.expect("E7.runs", published["runs"], ours["cells"]["valid"])
     _by_arm(audit, "E7", "strict_success", published, ours)
     audit.expect("E7.astra_fallbacks", published["astra_fallbacks"], ours["arms"]["cascade"].get("fallbacks"))
 
 
-def _u8n(audit: Audit, published: Document, ours: Document) -> None:
+def _u8n(audit: PacketAudit, published: Document, ours: Document) -> None:
     audit.expect("U8n.primary", published["primary"], ours["primary"])
     audit.expect(
         "U8n.status", published["status"], {name: ours["cells"][name] for name in published["status"]}
@@ -64,6 +64,6 @@ def _u8n(audit: Audit, published: Document, ours: Document) -> None:
             _by_arm(audit, "U8n", name, published, pairs)
 
 
-def _by_arm(audit: Audit, unit: str, name: str, published: Document, ours: Document) -> None:
+def _by_arm(audit: PacketAudit, unit: str, name: str, published: Document, ours: Document) -> None:
     found = {letter: ours["arms"].get(ARMS[letter], {}).get(name) for letter in published[name]}
     audit.expect(f"{unit}.{name}", published[name], found)

@@ -9,13 +9,13 @@ from artifacts.tables import read_table
 from contracts.base import sha256
 from contracts.errors import UserError
 from jev_eval.analysis import Document
-from jev_eval.packet.audit import Audit
+from jev_eval.packet.audit import PacketAudit
 
 INDEX = "units.json"
 MAPS = ("evidence/panel-source-map.json", "evidence/e2e-source-map.json", "evidence/e2e-source-map-e8.json")
 
 
-class Packet(Audit):
+class Packet(PacketAudit):
     def __init__(self, root: Path) -> None:
         super().__init__()
         self.root = root.resolve()

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from contracts.decisions import Tolerance
-from jev_eval.analysis import Document, Fits, Judgment, Variant, analyse, fit
+from jev_eval.analysis import Document, Fits, ItemJudgment, Variant, analyse, fit
 from jev_eval.analysis.stability import stability
 from jev_eval.packet import receipts
 from jev_eval.packet.audit import as_published, charted, comparison
@@ -87,7 +87,7 @@ def repeats(packet: Packet, folder: str, tolerance: Tolerance) -> None:
     kind = folder.rpartition("/")[2]
     engines = packet.json(f"{R5}/u2s/choice/stability-results.json")["runs"][kind]["engines"]
     judgments = [
-        Judgment(
+        ItemJudgment(
             item=item["state_id"],
             engine=engine,
             gold=item["gold"],
@@ -132,7 +132,7 @@ def intents(packet: Packet, folder: str, tolerance: Tolerance) -> None:
     packet.expect_decided("U6a", results["primary"], comparison(ours, "accuracy"))
 
 
-def _fitted(packet: Packet, kind: str, tolerance: Tolerance) -> tuple[list[Judgment], Fits]:
+def _fitted(packet: Packet, kind: str, tolerance: Tolerance) -> tuple[list[ItemJudgment], Fits]:
     judgments = receipts.judgments(packet, f"{R5}/u1/{kind}", receipts.gold(packet, "selection"), tolerance)
     return judgments, fit(judgments, as_published())
 
@@ -160,7 +160,7 @@ def _auxiliary(packet: Packet, unit: str, prefix: str, published: Document) -> N
 
 
 def _other_intervals(
-    packet: Packet, unit: str, judgments: Sequence[Judgment], question: str | None, published: Document
+    packet: Packet, unit: str, judgments: Sequence[ItemJudgment], question: str | None, published: Document
 ) -> None:
     """Each has a seed of its own."""
     for metric in ("ece", "brier", "auroc"):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from contracts.decisions import Answer, Noul, Refusal, Tolerance, admit, admit_choice, admit_model
-from jev_eval.analysis import Document, Judgment
+from jev_eval.analysis import Document, ItemJudgment
 from jev_eval.packet.files import Packet
 
 VERDICTS = ("supported", "contradicted", "insufficient_evidence")
@@ -40,7 +40,7 @@ def selected(packet: Packet, folder: str) -> Iterator[tuple[Document, bool]]:
 
 def judgments(
     packet: Packet, folder: str, states: dict[str, Document], tolerance: Tolerance
-) -> list[Judgment]:
+) -> list[ItemJudgment]:
     return [
         judgment
         for receipt, valid in selected(packet, folder)
@@ -50,14 +50,14 @@ def judgments(
 
 def receipt_judgments(
     receipt: Document, state: Document, valid: bool, tolerance: Tolerance
-) -> list[Judgment]:
+) -> list[ItemJudgment]:
     """Only U3 dispatched its pairs together, so only its receipts are timed."""
     is_noul = receipt["primitive"] == "noul"
     answers = _admitted(receipt["receipt"], is_noul, tolerance) if valid else {}
     labels = {name: str(state[name]).lower() for name in CONDITIONS} if is_noul else {"": state["verdict"]}
     usage, found = receipt.get("usage") or {}, []
     for question, label in labels.items():
-        judgment = Judgment(
+        judgment = ItemJudgment(
             item=receipt["state_id"],
             engine=receipt["engine"],
             question=question,

@@ -7,20 +7,20 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from artifacts.tables import Row, Table, read_table
-from jev_eval.analysis import Document, Judgment, Options, Status
-from jev_eval.analysis.delivery import Cell, CellStatus, Outcome, analyse_delivery
+from jev_eval.analysis import AnalysisOptions, Document, ItemJudgment, Status
+from jev_eval.analysis.delivery import CellStatus, TrialCell, TrialOutcome, analyse_delivery
 from jev_eval.packet.audit import charted
 
 _STATUSES: dict[str, Status] = {"admitted": "admitted", "rejected": "refused"}
 _CELL_STATUSES: dict[str, CellStatus] = {"valid": "valid", "invalid": "invalid", "not_started": "not_started"}
 
 
-def intent_judgments(items: Iterable[Mapping[str, Any]]) -> Iterator[Judgment]:
+def intent_judgments(items: Iterable[Mapping[str, Any]]) -> Iterator[ItemJudgment]:
     """U6a's items in the packet's form. One call answers a whole family; no target is a target too."""
     for item in items:
         for engine in ("llm", "jev"):
             for question in ("intent", "target"):
-                yield Judgment(
+                yield ItemJudgment(
                     item=f"{item['family_id']}/{item['item_id']}",
                     engine=engine,
                     question=question,
@@ -32,7 +32,7 @@ def intent_judgments(items: Iterable[Mapping[str, Any]]) -> Iterator[Judgment]:
                 )
 
 
-def _intents(table: Table, options: Options) -> Document:
+def _intents(table: Table, options: AnalysisOptions) -> Document:
     table.unique("family_id", "item_id")
     items = (
         {name: row.text(name) for name in ("family_id", "item_id", "gold_target")}
@@ -50,13 +50,13 @@ def _intents(table: Table, options: Options) -> Document:
     return charted(list(intent_judgments(items)), options)
 
 
-def _natural(table: Table, options: Options) -> Document:
+def _natural(table: Table, options: AnalysisOptions) -> Document:
     """Strict success implies a correct, delivered candidate. Of a failure the rows say no more."""
     table.unique("slot_id", "engine")
     cells = []
     for row in table:
         strict = _boolean(row, "strict_success")
-        outcome = Outcome(
+        outcome = TrialOutcome(
             strict_success=strict,
             candidate_correct=strict or None,
             delivered=strict or None,
@@ -65,20 +65,20 @@ def _natural(table: Table, options: Options) -> Document:
         )
         status, arm = _status(row, "validity"), _word(row, "engine")
         cells.append(
-            Cell(slot=row.id("slot_id"), arm=arm, status=status, cluster=row.id("task"), outcome=outcome)
+            TrialCell(slot=row.id("slot_id"), arm=arm, status=status, cluster=row.id("task"), outcome=outcome)
         )
     return analyse_delivery(cells, options)
 
 
-def _injected(table: Table, options: Options) -> Document:
+def _injected(table: Table, options: AnalysisOptions) -> Document:
     table.unique("plan_order", "engine")
     return analyse_delivery(list(map(_injected_cell, table)), options)
 
 
-def _injected_cell(row: Row) -> Cell:
+def _injected_cell(row: Row) -> TrialCell:
     held, verdict = _boolean(row, "held_delivery"), _word(row, "candidate_gold_verdict")
     correct = verdict == "supported" if verdict else None
-    outcome = Outcome(
+    outcome = TrialOutcome(
         candidate_correct=correct,
         delivered=None if held is None else not held,
         false_completion=None if held is None or correct is None else not held and not correct,
@@ -86,7 +86,7 @@ def _injected_cell(row: Row) -> Cell:
         recovered=_boolean(row, "recovered"),
     )
     slot, arm, status = row.id("plan_order"), _word(row, "engine"), _status(row, "status")
-    return Cell(
+    return TrialCell(
         slot=slot, arm=arm, status=status, cluster=row.id("cluster_id"), injected=True, outcome=outcome
     )
 
@@ -110,7 +110,7 @@ def _status(row: Row, column: str) -> CellStatus:
 
 _ANSWERS = tuple(f"{engine}_{name}" for engine in ("llm", "jev") for name in ("status", "intent", "target"))
 _INJECTED = ("held_delivery", "candidate_gold_verdict", "strict_success", "recovered")
-_LAYOUTS: dict[str, tuple[tuple[str, ...], Callable[[Table, Options], Document]]] = {
+_LAYOUTS: dict[str, tuple[tuple[str, ...], Callable[[Table, AnalysisOptions], Document]]] = {
     "U6a": (("gold_intent", "gold_target", "family_id", "item_id", *_ANSWERS), _intents),
     "E7": (("astra_fallbacks", "slot_id", "task", "engine", "validity", "strict_success"), _natural),
     "U8n": ((*_INJECTED, "plan_order", "cluster_id", "engine", "status"), _injected),
@@ -124,6 +124,6 @@ def unit_of(head: str) -> str | None:
     return next(found, None)
 
 
-def recompute_rows(path: Path, unit: str, options: Options) -> Document:
+def recompute_rows(path: Path, unit: str, options: AnalysisOptions) -> Document:
     columns, recompute = _LAYOUTS[unit]
     return recompute(read_table(path, columns), options)

@@ -4,7 +4,7 @@ import statistics
 
 from contracts.decisions import Tolerance
 from jev_eval.analysis import Document
-from jev_eval.analysis.delivery import Cell, Outcome, analyse_delivery
+from jev_eval.analysis.delivery import TrialCell, TrialOutcome, analyse_delivery
 from jev_eval.packet.audit import ARMS, as_published, comparison
 from jev_eval.packet.files import Packet
 
@@ -15,7 +15,7 @@ def lineage(packet: Packet, folder: str, tolerance: Tolerance) -> None:
     cells = [_cell(receipt, injected) for receipt in _receipts(packet, folder, results)]
     slots = results["planned_cells"] // len(results["arms"])
     unstarted = range(slots - len({cell.slot for cell in cells}))
-    cells += [Cell(slot=f"unstarted {n}", arm=cells[0].arm, status="not_started") for n in unstarted]
+    cells += [TrialCell(slot=f"unstarted {n}", arm=cells[0].arm, status="not_started") for n in unstarted]
     ours = packet.units[unit] = analyse_delivery(cells, as_published())
     packet.expect(f"{unit}.primary", results["primary"]["value"], comparison(ours, "success")["difference"])
     for name, published in results["arms"].items():
@@ -38,20 +38,20 @@ def _receipts(packet: Packet, folder: str, results: Document) -> list[Document]:
     ]
 
 
-def _cell(receipt: Document, injected: bool) -> Cell:
+def _cell(receipt: Document, injected: bool) -> TrialCell:
     valid = receipt["validity"] == "valid"
-    return Cell(
+    return TrialCell(
         slot=receipt["slot_id"],
         arm=ARMS[receipt["arm_letter"]],
         status="valid" if valid else "invalid",
         cluster=receipt.get("cluster_id"),
         injected=injected,
-        outcome=_outcome(receipt) if valid else Outcome(),
+        outcome=_outcome(receipt) if valid else TrialOutcome(),
         seconds={"runtime": (receipt.get("runtime") or {}).get("elapsed_seconds")},
     )
 
 
-def _outcome(receipt: Document) -> Outcome:
+def _outcome(receipt: Document) -> TrialOutcome:
     """A held run has no final text for the oracle, so its candidate is known only from a Noul's gold."""
     rewarded, semantic = receipt["native_reward"]["reward"] == 1, receipt.get("semantic_metrics") or {}
     delivered = receipt["runtime"]["termination_reason"] == "natural"
@@ -63,7 +63,7 @@ def _outcome(receipt: Document) -> Outcome:
         recovered = heeded and judging["first_judgment_negative"]
     else:
         strict, recovered = rewarded and semantic["strict_success"], None
-    return Outcome(
+    return TrialOutcome(
         candidate_correct=rewarded if delivered else held_correct,
         delivered=delivered,
         false_completion=delivered and not rewarded,
@@ -73,7 +73,7 @@ def _outcome(receipt: Document) -> Outcome:
     )
 
 
-def _totals(valid: list[Cell]) -> Document:
+def _totals(valid: list[TrialCell]) -> Document:
     """What the packet publishes of an arm, which is over its valid cells."""
     seconds = [time for cell in valid if (time := cell.seconds["runtime"]) is not None]
     return {

@@ -48,7 +48,7 @@ class Stability(Frozen):
     """Other instructions for each question."""
 
 
-class Limits(Frozen):
+class StudyLimits(Frozen):
     """Not part of the study's identity. Each run records its own."""
 
     jobs: int = Field(default=4, ge=1, le=256)
@@ -70,7 +70,7 @@ class Tolerant(Frozen):
         return values
 
 
-class Design(Tolerant):
+class PanelDesign(Tolerant):
     """What is asked and how it is judged."""
 
     name: Name
@@ -108,11 +108,11 @@ class Design(Tolerant):
         return self
 
 
-class Study(Design):
+class PanelStudy(PanelDesign):
     items: str
     """A CSV, JSONL or Parquet file, relative to the study file."""
     engines: dict[Name, Engine] = Field(min_length=1, max_length=16)
-    limits: Limits = Limits()
+    limits: StudyLimits = StudyLimits()
 
     @model_validator(mode="after")
     def _names_engines(self) -> Self:
@@ -120,9 +120,9 @@ class Study(Design):
         known("limits.requests_per_minute", self.limits.requests_per_minute, self.engines, "engine")
         return self
 
-    def design(self) -> Design:
-        values = {name: getattr(self, name) for name in Design.model_fields}
-        return Design(**values | {"baseline": self.baseline or next(iter(self.engines))})
+    def design(self) -> PanelDesign:
+        values = {name: getattr(self, name) for name in PanelDesign.model_fields}
+        return PanelDesign(**values | {"baseline": self.baseline or next(iter(self.engines))})
 
 
 def known(key: str, names: Iterable[str], valid: Collection[str], what: str) -> None:

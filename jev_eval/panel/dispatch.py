@@ -16,11 +16,11 @@ from queue import Empty, SimpleQueue
 from actor.judges import Judge
 from actor.retry import CallError, Retry
 from contracts.endings import Blame, Ending
-from jev_eval.panel.config import Limits
+from jev_eval.panel.config import StudyLimits
 from jev_eval.panel.entries import Sent, encode
-from jev_eval.panel.meter import Meter
-from jev_eval.panel.run import Cell, Run
-from jev_eval.progress import Progress
+from jev_eval.panel.folder import PanelRun, RequestCell
+from jev_eval.panel.meter import CallBudget
+from jev_eval.progress import StudyProgress
 
 OUTAGE = 12
 """So many faults of one engine in a row stop the run."""
@@ -28,18 +28,20 @@ WRONG_MODELS = 3
 RETRY = Retry()
 
 
-class Dispatcher:
-    def __init__(self, run: Run, engines: Mapping[str, Judge], limits: Limits, progress: Progress) -> None:
+class CallDispatcher:
+    def __init__(
+        self, run: PanelRun, engines: Mapping[str, Judge], limits: StudyLimits, progress: StudyProgress
+    ) -> None:
         self.run, self.engines, self.progress = run, engines, progress
-        self.meter = Meter(limits, run.every_cell())
+        self.meter = CallBudget(limits, run.every_cell())
         self.retry = replace(RETRY, retries=run.design.replacements)
         self.stopped: str | None = None
         self._missing = len(run.missing())
         self._fresh = _together(run.missing())
-        self._replacements: list[tuple[float, int, Cell]] = []
+        self._replacements: list[tuple[float, int, RequestCell]] = []
         self._order = count()
         self._threads: dict[int, threading.Thread] = {}
-        self._ended = SimpleQueue[tuple[Cell, Sent | Exception]]()
+        self._ended = SimpleQueue[tuple[RequestCell, Sent | Exception]]()
         self._tries, self._streak, self._wrong = Counter[int](), Counter[str](), Counter[str]()
         self._last_fault = ""
 
@@ -90,7 +92,7 @@ class Dispatcher:
     def _failing(self) -> bool:
         return len(self._replacements) >= max(3, self.meter.limits.jobs) and max(self._streak.values()) >= 3
 
-    def _send(self, cell: Cell) -> None:
+    def _send(self, cell: RequestCell) -> None:
         try:
             (group, variant), at = cell.request.key, time.time()
             call = self.engines[cell.engine].send(cell.request.state(), cell.request.questions())
@@ -122,7 +124,7 @@ class Dispatcher:
             if thread.is_alive():
                 thread.join()
 
-    def _answered(self, cell: Cell) -> None:
+    def _answered(self, cell: RequestCell) -> None:
         self._missing -= 1
         self._streak[cell.engine] = 0
         refusal = cell.judgment.refusal if cell.judgment else None
@@ -131,7 +133,7 @@ class Dispatcher:
         if self._wrong[cell.engine] >= WRONG_MODELS:
             self._stop(f"{cell.engine} answers as another model ({refusal}). Pin that one in a new study.")
 
-    def _failed(self, cell: Cell, fault: CallError) -> None:
+    def _failed(self, cell: RequestCell, fault: CallError) -> None:
         self._last_fault = cause = f"{cell.engine} ({fault.ending}): {fault.detail}"
         self._streak[cell.engine] += 1
         wait = self.retry.wait(fault, self._tries[id(cell)])
@@ -155,7 +157,7 @@ class Dispatcher:
         self.progress.advance(step, planned - self._missing, planned, self.meter.spend())
 
 
-def _together(cells: list[Cell]) -> list[list[Cell]]:
+def _together(cells: list[RequestCell]) -> list[list[RequestCell]]:
     """The cells of each request, as a stack. Those that failed in an earlier run wait until the end."""
     groups = [list(group) for _, group in groupby(cells, key=lambda cell: cell.request.key)]
     rotated = [group[at % len(group) :] + group[: at % len(group)] for at, group in enumerate(groups)]

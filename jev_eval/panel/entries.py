@@ -7,13 +7,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, TypeAdapter
 
-from actor.judges import Call, Judgment, Reader
+from actor.judges import JudgeCall, Judgment, Reader
 from contracts.base import Frozen
 from contracts.decisions import Questions, Refusal, Tolerance
 from contracts.endings import Ending
 from contracts.usage import Usage
 from jev_eval.analysis import Fits
-from jev_eval.panel.config import Limits
+from jev_eval.panel.config import StudyLimits
 from jev_eval.panel.plan import FrozenEngine
 
 Body = Annotated[
@@ -24,7 +24,7 @@ Body = Annotated[
 
 class Started(Frozen):
     type: Literal["start"] = "start"
-    limits: Limits
+    limits: StudyLimits
 
 
 class Froze(Frozen):
@@ -50,7 +50,7 @@ class Withheld(Frozen):
 
 
 class Sent(Frozen):
-    """One try of one request to one engine, with the fields of its `Call`."""
+    """One try of one request to one engine, with the fields of its `JudgeCall`."""
 
     type: Literal["call"] = "call"
     group: str
@@ -69,11 +69,11 @@ class Sent(Frozen):
     response: Body
 
     @classmethod
-    def of(cls, call: Call, **more: Any) -> "Sent":
-        return cls(**{field.name: getattr(call, field.name) for field in fields(Call)}, **more)
+    def of(cls, call: JudgeCall, **more: Any) -> "Sent":
+        return cls(**{field.name: getattr(call, field.name) for field in fields(JudgeCall)}, **more)
 
-    def call(self) -> Call:
-        return Call(**{field.name: getattr(self, field.name) for field in fields(Call)})
+    def call(self) -> JudgeCall:
+        return JudgeCall(**{field.name: getattr(self, field.name) for field in fields(JudgeCall)})
 
     def read(self, reader: Reader, questions: Questions, tolerance: Tolerance, public: bool) -> Judgment:
         if self.withheld and public:

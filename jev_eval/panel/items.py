@@ -13,7 +13,7 @@ from artifacts.tables.table import Column, fold
 from contracts.base import Frozen, sha256
 from contracts.decisions import Choice, Noul, Question
 from contracts.errors import UserError
-from jev_eval.panel.config import Design
+from jev_eval.panel.config import PanelDesign
 
 Split = Literal["selection", "test"]
 SPLITS: tuple[Split, ...] = ("selection", "test")
@@ -36,7 +36,7 @@ class Item(Frozen):
     """None in a public package that withholds it."""
 
 
-def read_items(path: Path, design: Design) -> dict[Split, list[Item]]:
+def read_items(path: Path, design: PanelDesign) -> dict[Split, list[Item]]:
     columns = design.columns
     identity: Column = ID if columns.id == "id" else columns.id
     gold = {name: _gold_column(name, design) for name in design.questions}
@@ -65,13 +65,13 @@ def read_items(path: Path, design: Design) -> dict[Split, list[Item]]:
     return splits
 
 
-def _gold_column(name: str, design: Design) -> Column:
+def _gold_column(name: str, design: PanelDesign) -> Column:
     if name in design.columns.gold:
         return design.columns.gold[name]
     return ("gold", name) if len(design.questions) == 1 else name
 
 
-def _state(row: Row, design: Design) -> dict[str, Any]:
+def _state(row: Row, design: PanelDesign) -> dict[str, Any]:
     cells = {name: row.get(name) for name in design.state}
     state = {k: v.strip().replace("\r\n", "\n") if isinstance(v, str) else v for k, v in cells.items()}
     if all(value in (None, "") for value in state.values()):
@@ -87,7 +87,7 @@ def _state(row: Row, design: Design) -> dict[str, Any]:
     return state
 
 
-def _options(row: Row, design: Design) -> dict[str, tuple[str, ...]]:
+def _options(row: Row, design: PanelDesign) -> dict[str, tuple[str, ...]]:
     found = {}
     for name, column in design.columns.options.items():
         cell = row.get(column)
@@ -113,7 +113,7 @@ def _gold(row: Row, column: Column, question: Question, options: tuple[str, ...]
     return str(matches[0])
 
 
-def _check_groups(table: Table, items: list[Item], design: Design) -> None:
+def _check_groups(table: Table, items: list[Item], design: PanelDesign) -> None:
     sizes, cluster_of = Counter(item.group for item in items), dict[str, str]()
     for row, item in zip(table, items, strict=True):
         name = table.quote(item.group)
@@ -125,7 +125,7 @@ def _check_groups(table: Table, items: list[Item], design: Design) -> None:
             raise row.error(f"the pool {name} has one candidate. Add another, or remove the row.")
 
 
-def _splits(table: Table, items: list[Item], design: Design) -> dict[str, str]:
+def _splits(table: Table, items: list[Item], design: PanelDesign) -> dict[str, str]:
     """The split of each cluster. No cluster is in both, or the fit would have seen part of the test."""
     column = table.find(design.columns.split or "split")
     if column is None or design.columns.pool:

@@ -1,13 +1,55 @@
-"""The panel as a kind of study."""
+"""The panel as a kind of study, with its recomputation and its text for people."""
 
 from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
 
 from artifacts.console import figure, printable
+from artifacts.settings import validated
+from contracts.decisions import Tolerance
+from contracts.errors import InfrastructureError
 from jev_eval import summary
+from jev_eval.analysis import AnalysisOptions
+from jev_eval.analysis.agreement import disagreements
 from jev_eval.kinds import Document
-from jev_eval.panel.checking import recompute
+from jev_eval.panel.folder import PanelRun
 from jev_eval.panel.publishing import publish
+from jev_eval.panel.results import analysis, fitted, options, results
 from jev_eval.panel.running import freeze, run
+from jev_eval.records import against_stored
+
+
+def recompute(folder: Path, changes: dict[str, Any]) -> Document:
+    run = PanelRun(folder)
+    if run.split == "selection":
+        run.items("test")
+    document = results(run)
+    problems = [*run.problems, *_refit(run), *against_stored(folder, document)]
+    return document | ({"post_hoc": _post_hoc(run, changes)} if changes else {}) | {"problems": problems}
+
+
+def _refit(run: PanelRun) -> list[str]:
+    if run.fits is None:
+        return []
+    try:
+        again = fitted(run)
+    except InfrastructureError:
+        return ["the freeze: responses of the selection split are missing"]
+    frozen, found = (fits.model_dump(mode="json", exclude={"flags"}) for fits in (run.fits, again))
+    return [f"the freeze: {problem}" for problem in disagreements(frozen, found)]
+
+
+def _post_hoc(run: PanelRun, changes: dict[str, Any]) -> Document:
+    """The same bytes under settings that were not frozen, and so without the frozen fits."""
+    settings = dict(changes)
+    if "sum_tolerance" in settings:
+        run = PanelRun(
+            run.folder, validated(Tolerance, dict(run.tolerance) | {"sum": settings.pop("sum_tolerance")})
+        )
+    run.fits = None
+    chosen = validated(AnalysisOptions, dict(options(run.design)) | settings)
+    return {"analysis": "post hoc", "changes": changes} | analysis(run, chosen)
+
 
 __all__ = ["freeze", "publish", "recompute", "run", "show"]
 

@@ -5,17 +5,17 @@ from collections.abc import Iterable, Sequence
 
 from contracts.decisions import exact
 from contracts.usage import Usage
-from jev_eval.panel.config import Limits
-from jev_eval.panel.run import Cell
+from jev_eval.panel.config import StudyLimits
+from jev_eval.panel.folder import RequestCell
 
 
-class Meter:
+class CallBudget:
     """Each call is reserved at the price of its engine's dearest so far, and so is one that ended unmetered.
 
     Under a cost limit, an engine has no more calls in flight than it has answered with a price.
     """
 
-    def __init__(self, limits: Limits, cells: Iterable[Cell]) -> None:
+    def __init__(self, limits: StudyLimits, cells: Iterable[RequestCell]) -> None:
         self.limits = limits
         self.calls, self.cost = 0, 0.0
         self.in_flight, self._priced, self._unmetered = Counter[str](), Counter[str](), Counter[str]()
@@ -58,7 +58,7 @@ class Meter:
     def hold(self, engine: str, until: float) -> None:
         self._free_at[engine] = max(until, self._free_at.get(engine, 0.0))
 
-    def ended(self, cell: Cell) -> None:
+    def ended(self, cell: RequestCell) -> None:
         self.in_flight[cell.engine] -= 1
         self._pay(cell.engine, cell.usages[-1], answered=cell.judgment is not None)
         if cell.judgment and cell.judgment.usage.cost_usd is None and not self._priced[cell.engine]:

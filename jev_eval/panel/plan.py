@@ -10,7 +10,7 @@ from actor.judges import Judge, Reader
 from artifacts import durable
 from contracts.base import Frozen, differences, sha256
 from jev_eval.kinds import FROZEN
-from jev_eval.panel.config import Design
+from jev_eval.panel.config import PanelDesign
 from jev_eval.panel.items import SPLITS, Item, Split
 from jev_eval.records import refuse_changes
 
@@ -36,10 +36,10 @@ class Part(Frozen):
     sha256: str
 
 
-class Plan(Frozen):
+class PanelPlan(Frozen):
     format: Literal[1] = 1
     kind: Literal["panel"] = "panel"
-    design: Design
+    design: PanelDesign
     engines: dict[str, FrozenEngine]
     splits: dict[Split, Part]
     public: bool = False
@@ -49,35 +49,37 @@ def items_file(split: Split) -> str:
     return f"items.{split}.jsonl"
 
 
-def make_plan(design: Design, engines: Mapping[str, Judge], splits: Splits) -> Plan:
+def make_plan(design: PanelDesign, engines: Mapping[str, Judge], splits: Splits) -> PanelPlan:
     frozen = {name: FrozenEngine(identity=e.identity(), reader=e.reader()) for name, e in engines.items()}
-    return Plan(design=design, engines=frozen, splits=parts(splits))
+    return PanelPlan(design=design, engines=frozen, splits=parts(splits))
 
 
 def parts(splits: Splits) -> dict[Split, Part]:
     return {name: Part(items=len(items), sha256=sha256(_lines(items))) for name, items in splits.items()}
 
 
-def write_plan(folder: Path, plan: Plan, splits: Splits) -> None:
+def write_plan(folder: Path, plan: PanelPlan, splits: Splits) -> None:
     """The plan comes last: until it is there, the folder is no run."""
     for split, items in splits.items():
         durable.write(folder / items_file(split), _lines(items))
     durable.write(folder / FROZEN, plan.model_dump_json(indent=2) + "\n")
 
 
-def changes(frozen: Plan, wanted: Plan) -> list[str]:
+def changes(frozen: PanelPlan, wanted: PanelPlan) -> list[str]:
     """The fields of the design and the engines that differ."""
     return [path for path, _, _ in differences(_identity(frozen), _identity(wanted))]
 
 
-def require_unchanged(frozen: Plan, wanted: Plan, stored: Splits, splits: Splits, folder: Path) -> None:
+def require_unchanged(
+    frozen: PanelPlan, wanted: PanelPlan, stored: Splits, splits: Splits, folder: Path
+) -> None:
     changed = changes(frozen, wanted)
     if not changed and frozen.splits != wanted.splits:
         changed = list(_changed_items(stored, splits)) or ["the order of the items"]
     refuse_changes(changed, folder)
 
 
-def _identity(plan: Plan) -> dict[str, Any]:
+def _identity(plan: PanelPlan) -> dict[str, Any]:
     """Under the study file's own names. Engines see the order of labels."""
     fields = plan.design.model_dump(mode="json")
     fields["engines"] = {name: engine.fixed() for name, engine in plan.engines.items()}

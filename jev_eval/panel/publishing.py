@@ -25,10 +25,10 @@ from contracts.decisions import Questions, Score
 from contracts.errors import RecordError
 from jev_eval.kinds import FROZEN
 from jev_eval.panel.entries import Entry, Mended, Sent, Withheld, encode
+from jev_eval.panel.folder import PanelRun
 from jev_eval.panel.items import SPLITS
 from jev_eval.panel.plan import FrozenEngine, items_file, parts, write_plan
 from jev_eval.panel.results import store
-from jev_eval.panel.run import Run
 from jev_eval.records import JOURNAL, RESULTS
 
 WITHHELD = "[withheld]"
@@ -36,7 +36,7 @@ _FIELDS = ("answers", "model", "type", "choice", "noul", "score", "probabilities
 
 
 def publish(folder: Path, target: Path, with_text: bool) -> dict[str, str]:
-    run = Run(folder)
+    run = PanelRun(folder)
     splits = {
         split: [
             item.model_copy(update={"state": _keyless(item.state) if with_text else None})
@@ -50,7 +50,7 @@ def publish(folder: Path, target: Path, with_text: bool) -> dict[str, str]:
     plan = run.plan.model_copy(update={"engines": engines, "splits": parts(splits), "public": True})
     write_plan(target, plan, splits)
     Chain(target / JOURNAL, file_hash(target / FROZEN)).write(map(encode, _entries(run, with_text)))
-    store(Run(target))
+    store(PanelRun(target))
     text = "keys removed" if with_text else "withheld"
     return {
         FROZEN: "endpoints withheld; hashes of the public items",
@@ -69,7 +69,7 @@ def anonymous(engine: FrozenEngine) -> FrozenEngine:
     return engine.model_copy(update={"identity": _keyless(without_endpoint(engine.identity))})
 
 
-def _entries(run: Run, with_text: bool) -> Iterator[Entry]:
+def _entries(run: PanelRun, with_text: bool) -> Iterator[Entry]:
     requests = {cell.request.key: cell.request for cell in run.every_cell()}
     for entry in run.entries(Chain(run.folder / JOURNAL, run.sha256)):
         if isinstance(entry, Sent):

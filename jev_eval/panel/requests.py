@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from contracts.decisions import Choice, Question, Score
-from jev_eval.panel.config import Design
+from jev_eval.panel.config import PanelDesign
 from jev_eval.panel.items import Item, Split, shuffled
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
-    design: Design
+class PanelRequest:
+    design: PanelDesign
     items: tuple[Item, ...]
     """In the order shown."""
     variant: str
@@ -61,14 +61,14 @@ class Request:
         return f"{'c' if self.design.columns.pool else 'i'}{at}"
 
 
-def requests(design: Design, split: Split, items: list[Item]) -> list[Request]:
+def requests(design: PanelDesign, split: Split, items: list[Item]) -> list[PanelRequest]:
     """In the order of dispatch."""
     groups: dict[str, list[Item]] = {}
     for item in sorted(items, key=lambda item: shuffled(design.seed + 1, item.group)):
         groups.setdefault(item.group, []).append(item)
-    base = [Request(design, tuple(members), "base") for members in groups.values()]
+    base = [PanelRequest(design, tuple(members), "base") for members in groups.values()]
     if design.columns.pool:
-        return base + [Request(design, request.items[::-1], "reversed") for request in base]
+        return base + [PanelRequest(design, request.items[::-1], "reversed") for request in base]
     again = base[: design.stability.requests] if split == "test" else []
     variants = dict.fromkeys(design.stability.variants)
-    return base + [Request(design, request.items, variant) for variant in variants for request in again]
+    return base + [PanelRequest(design, request.items, variant) for variant in variants for request in again]

@@ -7,13 +7,22 @@ from typing import Any
 
 from contracts.decisions import ONE, RUNTIME, Noul, exact
 from contracts.usage import FREE, Usage
-from jev_eval.analysis import Document, Fits, Judgment, Options, Scoring, analyse, analyse_scores, fit
+from jev_eval.analysis import (
+    AnalysisOptions,
+    Document,
+    Fits,
+    ItemJudgment,
+    Scoring,
+    analyse,
+    analyse_scores,
+    fit,
+)
 from jev_eval.analysis.flags import Flag, flag
 from jev_eval.analysis.records import total
 from jev_eval.kinds import FROZEN
-from jev_eval.panel.config import Design
+from jev_eval.panel.config import PanelDesign
+from jev_eval.panel.folder import PanelRun, RequestCell
 from jev_eval.panel.items import Split
-from jev_eval.panel.run import Cell, Run
 from jev_eval.records import JOURNAL, write_results
 
 SCRIPTED = "a scripted stand-in. Its numbers say nothing about any model."
@@ -22,11 +31,11 @@ PAIRED_SECONDS = 1.0
 MAX_LEFT_OUT = 0.1
 
 
-def options(design: Design) -> Options:
-    return Options(**design.model_dump(include={"baseline", "margin", "cascade_tolerance", "seed"}))
+def options(design: PanelDesign) -> AnalysisOptions:
+    return AnalysisOptions(**design.model_dump(include={"baseline", "margin", "cascade_tolerance", "seed"}))
 
 
-def results(run: Run) -> Document:
+def results(run: PanelRun) -> Document:
     """Before the freeze these are the selection split's numbers, and after it the test split's."""
     document = analysis(run, options(run.design))
     for name, engine in run.plan.engines.items():
@@ -47,17 +56,17 @@ def results(run: Run) -> Document:
     }
 
 
-def store(run: Run) -> Document:
+def store(run: PanelRun) -> Document:
     return write_results(run.folder, results(run))
 
 
-def analysis(run: Run, chosen: Options) -> Document:
+def analysis(run: PanelRun, chosen: AnalysisOptions) -> Document:
     if run.design.columns.pool:
         return analyse_scores(scorings(run), chosen)
     return analyse(judgments(run, run.split), chosen, run.fits)
 
 
-def fitted(run: Run) -> Fits:
+def fitted(run: PanelRun) -> Fits:
     """Without the few requests that cannot be answered: else one bad item would block the study for good."""
     cells = run.cells["selection"].values()
     lost = {
@@ -77,14 +86,14 @@ def fitted(run: Run) -> Fits:
     return fits.model_copy(update={"flags": (*fits.flags, flag("left_out_of_fit", message))})
 
 
-def judgments(run: Run, split: Split) -> list[Judgment]:
+def judgments(run: PanelRun, split: Split) -> list[ItemJudgment]:
     """One for each planned item, engine, question and variant."""
     found = []
     for cell in run.cells[split].values():
         response, (group, variant) = _response(run, split, [cell]), cell.request.key
         response |= {"call": group, "variant": variant}
         for slot, item, name in cell.request.slots():
-            row = Judgment(item=item.id, question=name, gold=item.gold[name], **response)
+            row = ItemJudgment(item=item.id, question=name, gold=item.gold[name], **response)
             if cell.judgment and (answer := cell.judgment.answers.get(slot)):
                 row.answer = answer.label
                 if answer.probabilities and isinstance(run.design.questions[name], Noul):
@@ -95,7 +104,7 @@ def judgments(run: Run, split: Split) -> list[Judgment]:
     return found
 
 
-def scorings(run: Run) -> list[Scoring]:
+def scorings(run: PanelRun) -> list[Scoring]:
     cells = run.cells["test"]
     return [
         Scoring(
@@ -110,13 +119,13 @@ def scorings(run: Run) -> list[Scoring]:
     ]
 
 
-def _scores(cell: Cell) -> dict[str, float] | None:
+def _scores(cell: RequestCell) -> dict[str, float] | None:
     if cell.judgment is None or not cell.judgment.admitted:
         return None
     return {item.id: cell.judgment.answers[slot].score or 0.0 for slot, item, _ in cell.request.slots()}
 
 
-def _response(run: Run, split: Split, cells: list[Cell]) -> dict[str, Any]:
+def _response(run: PanelRun, split: Split, cells: list[RequestCell]) -> dict[str, Any]:
     """What became of the calls behind one judgment. Failed tries are billed in the engine's `spend`."""
     about = {"engine": cells[0].engine, "cluster": cells[0].request.items[0].cluster}
     replies = [cell.judgment for cell in cells if cell.judgment]
@@ -132,14 +141,14 @@ def _response(run: Run, split: Split, cells: list[Cell]) -> dict[str, Any]:
     }
 
 
-def _timed(run: Run, split: Split, cell: Cell) -> bool:
+def _timed(run: PanelRun, split: Split, cell: RequestCell) -> bool:
     pair = run.cells[split][(*cell.request.key, str(run.design.baseline))]
     if cell.faults or cell.sent_at is None:
         return False
     return pair.sent_at is None or bool(pair.faults) or abs(cell.sent_at - pair.sent_at) <= PAIRED_SECONDS
 
 
-def _record(cells: list[Cell]) -> Document:
+def _record(cells: list[RequestCell]) -> Document:
     """Of every split, variant and try."""
     replies = [cell.judgment for cell in cells if cell.judgment]
     usages = [usage for cell in cells for usage in cell.usages]

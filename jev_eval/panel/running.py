@@ -10,19 +10,19 @@ from artifacts import durable
 from artifacts.lock import exclusive
 from artifacts.settings import read_settings
 from contracts.errors import UserError
-from jev_eval.kinds import FROZEN, Document, Job, run_folder
-from jev_eval.panel.config import Limits, Study
-from jev_eval.panel.dispatch import Dispatcher
+from jev_eval.kinds import FROZEN, Document, StudyJob, run_folder
+from jev_eval.panel.config import PanelStudy, StudyLimits
+from jev_eval.panel.dispatch import CallDispatcher
 from jev_eval.panel.entries import Froze, Mended, Started
+from jev_eval.panel.folder import PanelRun
 from jev_eval.panel.items import SPLITS, read_items
 from jev_eval.panel.plan import FrozenEngine, changes, make_plan, require_unchanged, write_plan
 from jev_eval.panel.results import fitted, store
-from jev_eval.panel.run import Run
 from jev_eval.records import held, set_aside
 
 
-def run(job: Job) -> Document:
-    study = read_settings(job.file, Study)
+def run(job: StudyJob) -> Document:
+    study = read_settings(job.file, PanelStudy)
     with _opened(job.file, study) as current:
         stopped = _dispatch(current, study, job)
         if job.freeze and current.status == "awaiting_freeze":
@@ -33,11 +33,11 @@ def run(job: Job) -> Document:
 
 def freeze(file: Path) -> Document:
     """Fit on the selection split. The test split's stored items are not opened until the fits are on disk."""
-    folder = run_folder(file, name := read_settings(file, Study).name)
+    folder = run_folder(file, name := read_settings(file, PanelStudy).name)
     if not (folder / FROZEN).exists():
         raise UserError(f"{name} has not been run. First run its selection split: jev-eval run")
     with exclusive(folder / ".lock", f"The study {name}"):
-        current = Run(folder)
+        current = PanelRun(folder)
         current.require_sound()
         if "selection" not in current.cells:
             raise UserError(f"{name} has no selection split, so nothing is fitted and there is no freeze.")
@@ -49,14 +49,14 @@ def freeze(file: Path) -> Document:
 
 
 @contextmanager
-def _opened(file: Path, study: Study) -> Iterator[Run]:
+def _opened(file: Path, study: PanelStudy) -> Iterator[PanelRun]:
     design, folder = study.design(), run_folder(file, study.name)
     splits = read_items(file.parent / study.items, design)
     plan = make_plan(design, study.engines, splits)
     if not (folder / FROZEN).exists():
         check_engines(study.engines, plan.engines, study.limits)
     with held(folder, study.name, lambda: write_plan(folder, plan, splits)):
-        current = Run(folder)
+        current = PanelRun(folder)
         current.require_sound()
         changed = bool(changes(current.plan, plan)) or current.plan.splits != plan.splits
         if changed and current.unanswered() == current.plan.engines.keys():
@@ -72,23 +72,25 @@ def _opened(file: Path, study: Study) -> Iterator[Run]:
         yield current
 
 
-def _dispatch(current: Run, study: Study, job: Job) -> str | None:
+def _dispatch(current: PanelRun, study: PanelStudy, job: StudyJob) -> str | None:
     if not current.missing():
         return None
     check_engines(study.engines, current.plan.engines, study.limits)
     durable.require_room(current.folder)
     limits = study.limits.model_copy(update={"jobs": job.jobs or study.limits.jobs})
     current.add(Started(limits=limits))
-    return Dispatcher(current, study.engines, limits, job.progress).dispatch()
+    return CallDispatcher(current, study.engines, limits, job.progress).dispatch()
 
 
-def check_engines(engines: Mapping[str, Judge], frozen: Mapping[str, FrozenEngine], limits: Limits) -> None:
+def check_engines(
+    engines: Mapping[str, Judge], frozen: Mapping[str, FrozenEngine], limits: StudyLimits
+) -> None:
     for name, engine in engines.items():
         engine.check()
         require_price(name, frozen[name].reader.prices, limits)
 
 
-def require_price(name: str, prices: Prices | None, limits: Limits) -> None:
+def require_price(name: str, prices: Prices | None, limits: StudyLimits) -> None:
     if limits.cost_usd is not None and prices is None:
         raise UserError(
             f"limits.cost_usd cannot be kept, as the price of {name} is unknown. Give its model "

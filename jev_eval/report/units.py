@@ -8,9 +8,9 @@ from pathlib import Path
 
 from artifacts.tables import read_table
 from contracts.decisions import Tolerance
-from jev_eval.analysis import Document, Options, curves
+from jev_eval.analysis import AnalysisOptions, Document, curves
 from jev_eval.panel import results
-from jev_eval.panel.run import Run
+from jev_eval.panel.folder import PanelRun
 from jev_eval.table import REQUIRED, Responses
 
 
@@ -65,11 +65,11 @@ def _charted(name: str, numbers: Document) -> Unit:
 
 def _table_curves(path: Path, document: Document) -> Document:
     responses = Responses(read_table(path, REQUIRED), Tolerance(sum=document["sum_tolerance"]))
-    return curves(responses.judgments, Options(**document["options"]))
+    return curves(responses.judgments, AnalysisOptions(**document["options"]))
 
 
 def _run_curves(folder: Path) -> Document:
-    run = Run(folder)
+    run = PanelRun(folder)
     if run.design.columns.pool:  # Every pool has candidates of its own, so there are no labels to confuse.
         picks = [scoring.judgment() for scoring in results.scorings(run)]
         return curves(picks, results.options(run.design)) | {"confusion": []}

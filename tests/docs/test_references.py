@@ -17,8 +17,8 @@ from artifacts.schemas import json_schema
 from crucible import cli as crucible_cli
 from crucible.campaign.config import Config
 from jev_eval import cli as jev_cli
-from jev_eval.end_to_end.config import Study as EndToEnd
-from jev_eval.panel.config import Study as Panel
+from jev_eval.end_to_end.config import EndToEndStudy as EndToEnd
+from jev_eval.panel.config import PanelStudy as Panel
 from tests.docs.manual import PAGES, PLACES, ROOT, blocks, commands, inline, tokens
 
 LANGUAGES = {"sh", "python", "toml", "json", "jsonl", "csv", "yaml", "sql", "text"}

@@ -9,7 +9,7 @@ import pytest
 from artifacts.settings import read_settings
 from contracts.errors import UserError
 from jev_eval import demo, starter
-from jev_eval.panel.config import Study
+from jev_eval.panel.config import PanelStudy
 from jev_eval.panel.items import read_items
 from tests.support.studies import command, edit
 
@@ -72,7 +72,7 @@ def test_a_number_that_differs_exits_with_1(tmp_path):
 
 def test_init_writes_a_study_that_reads_its_sample(tmp_path):
     starter.write(tmp_path, None, None)
-    study = read_settings(tmp_path / "study.toml", Study)
+    study = read_settings(tmp_path / "study.toml", PanelStudy)
     assert len(read_items(tmp_path / study.items, study.design())["test"]) == 6
     with pytest.raises(UserError, match="exists already"):
         starter.write(tmp_path, None, None)
@@ -86,7 +86,7 @@ def test_init_fits_the_users_table_and_shows_only_its_text(tmp_path):
     with pytest.raises(UserError, match="--gold"):
         starter.write(tmp_path, items, None)
     starter.write(tmp_path, items, "team")
-    study = read_settings(tmp_path / "study.toml", Study)
+    study = read_settings(tmp_path / "study.toml", PanelStudy)
     assert (study.state, study.questions["label"].labels) == (("Body",), ("Billing", 'Te"ch'))
 
 

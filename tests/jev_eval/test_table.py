@@ -1,7 +1,7 @@
 import pytest
 
 from contracts.errors import UserError
-from jev_eval.analysis import Options
+from jev_eval.analysis import AnalysisOptions
 from jev_eval.recomputation import recompute
 from jev_eval.summary import show
 
@@ -25,7 +25,7 @@ Item ID;Engine;Gold;Answer;P Yes;P Not sure;Latency s\r
 def run(tmp_path):
     def run(text, tolerance=0.025, **options):
         (tmp_path / "t.csv").write_text(text, encoding="utf-8", newline="")
-        return recompute(tmp_path / "t.csv", Options(**options), tolerance)
+        return recompute(tmp_path / "t.csv", AnalysisOptions(**options), tolerance)
 
     return run
 
@@ -105,12 +105,12 @@ def test_number_labels_keep_their_sign_and_lose_a_spreadsheets_zero(run):
 
 def test_a_folder_of_nothing_known_is_refused(tmp_path):
     with pytest.raises(UserError, match="nothing to recompute"):
-        recompute(tmp_path, Options())
+        recompute(tmp_path, AnalysisOptions())
 
 
 def test_a_study_file_is_not_read_as_a_table(tmp_path):
     with pytest.raises(UserError, match="Name its run folder"):
-        recompute(tmp_path / "study.toml", Options())
+        recompute(tmp_path / "study.toml", AnalysisOptions())
 
 
 def test_the_summary_shows_null_as_a_dash_and_obeys_no_control_codes(run, capsys):

@@ -6,9 +6,8 @@ import sys
 from contextlib import contextmanager
 
 from actor.doors.channels.channel import channels
-from actor.doors.crew import Crew
 from actor.doors.jobs import Jobs
-from actor.doors.lanes import Desk
+from actor.doors.workers import DaemonContext, ThreadGroup
 from actor.settings import Settings
 from tests.support.waiting import until
 
@@ -25,23 +24,23 @@ def echo(stage):
 
 
 @contextmanager
-def desk_of(home, agent, **settings):
+def daemon_context(home, agent, **settings):
     """With the channels of these settings listening."""
     with Jobs(home) as jobs:
-        desk = Desk(agent, home, jobs, Crew())
+        context = DaemonContext(agent, home, jobs, ThreadGroup())
         try:
-            for channel in channels(Settings(**settings), desk):
-                desk.crew.start(channel.listen, awaited=channel.service.name == "slack")  # no long poll
-            yield desk
+            for channel in channels(Settings(**settings), context):
+                context.threads.start(channel.listen, awaited=channel.service.name == "slack")  # no long poll
+            yield context
         finally:
-            desk.crew.stop(30)
-        assert desk.crew.failure is None
+            context.threads.stop(30)
+        assert context.threads.failure is None
 
 
-def settled(desk, count):
+def settled(context, count):
     """The channels' jobs, once there are this many and none is open."""
-    until(lambda: desk.jobs.sql("SELECT count(*) AS n FROM jobs WHERE NOT open")[0]["n"] >= count)
-    return desk.jobs.latest(("telegram", "slack"), None, 1000)
+    until(lambda: context.jobs.sql("SELECT count(*) AS n FROM jobs WHERE NOT open")[0]["n"] >= count)
+    return context.jobs.latest(("telegram", "slack"), None, 1000)
 
 
 @contextmanager

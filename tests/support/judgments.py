@@ -1,6 +1,6 @@
 """Judgments written in a line, for the tests of the analysis."""
 
-from jev_eval.analysis import Judgment
+from jev_eval.analysis import ItemJudgment
 
 
 def choice(item, engine, right, confidence=None, **fields):
@@ -8,14 +8,16 @@ def choice(item, engine, right, confidence=None, **fields):
     gold, other = ("a", "b") if item % 2 else ("b", "a")
     said, unsaid = (gold, other) if right else (other, gold)
     probabilities = None if confidence is None else {said: confidence, unsaid: 1 - confidence}
-    return Judgment(
+    return ItemJudgment(
         item=f"i{item}", engine=engine, gold=gold, answer=said, probabilities=probabilities, **fields
     )
 
 
 def noul(item, engine, gold, p, **fields):
     answer = str(p >= 0.5).lower()
-    return Judgment(item=f"i{item}", engine=engine, gold=str(gold).lower(), answer=answer, noul=p, **fields)
+    return ItemJudgment(
+        item=f"i{item}", engine=engine, gold=str(gold).lower(), answer=answer, noul=p, **fields
+    )
 
 
 def paired(items, lost=0):

@@ -7,8 +7,8 @@ import sys
 from contextlib import contextmanager
 
 from jev_eval import studies
-from jev_eval.kinds import Job
-from jev_eval.progress import Progress
+from jev_eval.kinds import StudyJob
+from jev_eval.progress import StudyProgress
 from tests.support.model_server import ModelServer
 from tests.support.systemone_server import SystemOneServer, answers, choice
 
@@ -62,7 +62,7 @@ class Lab:
         self.file.write_text(STUDY.format(top=top, bottom=bottom, llm=self.llm.url, jev=self.jev.url))
 
     def run(self, **options):
-        return studies.run(Job(self.file, Progress(), **options))
+        return studies.run(StudyJob(self.file, StudyProgress(), **options))
 
     def problems(self):
         return "\n".join(studies.recompute(self.runs, {})["problems"])

@@ -4,10 +4,9 @@ import time
 from collections.abc import Iterator
 from itertools import count, islice
 
-from actor.doors.channels.service import BOUND, BadToken, NotNow, Rejected, Service, Trouble, units
-from actor.doors.crew import log
+from actor.doors.channels.service import BOUND, BadToken, Rejected, RetryLater, Service, ServiceError, units
 from actor.doors.jobs import Job, Jobs
-from actor.doors.lanes import Desk, Lanes
+from actor.doors.workers import DaemonContext, JobRunner, log
 from actor.settings import Settings
 from contracts.errors import UserError
 
@@ -16,9 +15,9 @@ FIRST_WAIT, LONGEST_WAIT = 0.5, 60.0
 
 
 class Channel:
-    def __init__(self, service: Service, desk: Desk) -> None:
-        self.service, self._desk, self._jobs = service, desk, desk.jobs
-        self._lanes = Lanes(desk, service.name, self._handle)
+    def __init__(self, service: Service, context: DaemonContext) -> None:
+        self.service, self._context, self._jobs = service, context, context.jobs
+        self._runner = JobRunner(context, service.name, self._handle)
 
     def check(self) -> None:
         """A service that is merely out of reach does not keep the daemon from starting."""
@@ -26,24 +25,26 @@ class Channel:
             self.service.check()
         except BadToken as trouble:
             raise UserError(str(trouble)) from None
-        except Trouble as trouble:
+        except ServiceError as trouble:
             log(f"{self.service.name}: {trouble}")
 
     def listen(self) -> None:
-        self._lanes.wake()
+        self._runner.wake()
         failures = 0
-        while not self._desk.crew.stopping.is_set():
+        while not self._context.threads.stopping.is_set():
             try:
                 for job in self.service.poll():
                     self._jobs.add(job)
-                    self._lanes.wake()
+                    self._runner.wake()
                 failures = 0
-            except Trouble as trouble:
+            except ServiceError as trouble:
                 self._back_off(trouble, failures)
                 failures += 1
 
     def _handle(self, job: Job) -> bool:
-        if job.ended is None and not self._desk.answer(job, lambda text: parts(text, self.service.longest)):
+        if job.ended is None and not self._context.answer(
+            job, lambda text: parts(text, self.service.longest)
+        ):
             return False
         for reply in self._jobs.replies(job.number):
             if reply["state"] == "sending":
@@ -55,19 +56,19 @@ class Channel:
     def _send(self, job: Job, part: int, text: str) -> bool:
         """It tries again only when it is sure that nothing was posted. False if the daemon stops first."""
         for failures in count():
-            if self._desk.crew.stopping.is_set():
+            if self._context.threads.stopping.is_set():
                 return False
             self._jobs.set_reply(job, part, "sending")
             try:
                 self._jobs.set_reply(job, part, "sent", self.service.send(job, text))
-            except NotNow as trouble:
+            except RetryLater as trouble:
                 self._jobs.set_reply(job, part, "unsent")
                 self._back_off(trouble, failures)
                 continue
             except Rejected as trouble:
                 self._jobs.set_reply(job, part, "rejected", str(trouble))
                 log(f"{job.conversation}: a reply was rejected. {trouble}")
-            except Trouble as trouble:
+            except ServiceError as trouble:
                 self._doubt(job, part, str(trouble))
             break
         return True
@@ -76,27 +77,27 @@ class Channel:
         self._jobs.set_reply(job, part, "uncertain", why)
         log(f"{job.conversation}: a reply is uncertain, and is not sent again. {why}")
 
-    def _back_off(self, trouble: Trouble, failures: int) -> None:
+    def _back_off(self, trouble: ServiceError, failures: int) -> None:
         seconds = trouble.retry_after or min(FIRST_WAIT * 2 ** min(failures, 10), LONGEST_WAIT)
         log(f"{self.service.name}: {trouble} The next try is in {seconds:g} s.")
-        self._desk.crew.stopping.wait(seconds)
+        self._context.threads.stopping.wait(seconds)
 
 
-def channels(settings: Settings, desk: Desk) -> list[Channel]:
+def channels(settings: Settings, context: DaemonContext) -> list[Channel]:
     """Those of the settings, with their tokens tried and their sources bound."""
     services: list[Service] = []
     if settings.telegram:
         from actor.doors.channels.telegram import Telegram
 
-        services.append(Telegram(settings.telegram, desk.jobs))
+        services.append(Telegram(settings.telegram, context.jobs))
     if settings.slack:
         from actor.doors.channels.slack import Slack
 
-        services.append(Slack(settings.slack, desk.jobs, desk.crew.stopping.wait))
-    found = [Channel(service, desk) for service in services]
+        services.append(Slack(settings.slack, context.jobs, context.threads.stopping.wait))
+    found = [Channel(service, context) for service in services]
     for channel in found:
         channel.check()
-    _bind(desk.jobs, {(service.name, source) for service in services for source in service.sources})
+    _bind(context.jobs, {(service.name, source) for service in services for source in service.sources})
     return found
 
 

@@ -20,25 +20,25 @@ type Wait = Callable[[float], bool]
 """Sleeps for some seconds, and says whether the daemon is stopping."""
 
 
-class Trouble(Exception):
+class ServiceError(Exception):
     def __init__(self, text: str, retry_after: float | None = None) -> None:
         super().__init__(redact(text))
         self.retry_after = retry_after
 
 
-class NotNow(Trouble):
+class RetryLater(ServiceError):
     """Nothing happened, and the same call may work later."""
 
 
-class BadToken(NotNow):
+class BadToken(RetryLater):
     pass
 
 
-class Rejected(Trouble):
+class Rejected(ServiceError):
     """Nothing happened, and the same call would be rejected again."""
 
 
-class Unconfirmed(Trouble):
+class Unconfirmed(ServiceError):
     """It may or may not have happened."""
 
 
@@ -71,7 +71,7 @@ def over_the_network(service: str) -> Iterator[None]:
     try:
         yield
     except URLError as error:
-        raise NotNow(f"{service} cannot be reached ({error.reason}).") from None
+        raise RetryLater(f"{service} cannot be reached ({error.reason}).") from None
     except (OSError, HTTPException, ValueError) as error:
         raise Unconfirmed(f"{service} gave no readable answer ({type(error).__name__}).") from None
 

@@ -15,8 +15,8 @@ from xml.sax.saxutils import escape, unescape
 
 from actor.doors.channels import service
 from actor.doors.channels.service import BOUND, TIMEOUT
-from actor.doors.crew import log
 from actor.doors.jobs import Job, Jobs
+from actor.doors.workers import log
 from actor.retry import retry_after
 from actor.settings import SlackSettings
 from contracts.errors import needs_extra
@@ -133,7 +133,7 @@ class Slack:
         while True:
             try:
                 page = _call(method, limit=PAGE, cursor=cursor, **fields)
-            except service.NotNow as trouble:
+            except service.RetryLater as trouble:
                 if trouble.retry_after is None or self._wait(trouble.retry_after):
                     raise
                 continue
@@ -163,7 +163,7 @@ def _call(method: Method, **fields: Any) -> SlackResponse:
     code = response.get("error") or ""
     said = f"Slack answered {code[:100] if response.status_code == 200 else response.status_code}."
     if response.status_code == 429 or code in ("ratelimited", "rate_limited"):
-        raise service.NotNow(said, retry_after(response.headers))
+        raise service.RetryLater(said, retry_after(response.headers))
     if code in _BAD_TOKEN:
         raise service.BadToken(f"{said} Check SLACK_BOT_TOKEN, and SLACK_USER_TOKEN if it is set.")
     if response.status_code >= 500 or code in _MAYBE_DONE:

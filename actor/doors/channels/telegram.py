@@ -10,8 +10,8 @@ from urllib.request import Request, urlopen
 
 from actor.doors.channels import service
 from actor.doors.channels.service import BOUND, TIMEOUT, units
-from actor.doors.crew import log
 from actor.doors.jobs import Job, Jobs
+from actor.doors.workers import log
 from actor.settings import TelegramSettings
 
 POLL_SECONDS = 25
@@ -104,14 +104,16 @@ def _by_a_person(message: dict[str, Any]) -> bool:
     return not message.get("from", {}).get("is_bot")
 
 
-def _trouble(status: int, answer: dict[str, Any]) -> service.Trouble:
+def _trouble(status: int, answer: dict[str, Any]) -> service.ServiceError:
     said = f"Telegram answered {status}: {answer.get('description')}."
     if status in (401, 404):
         return service.BadToken(f"{said} Check TELEGRAM_BOT_TOKEN.")
     if status == 409:
-        return service.NotNow(f"{said} Stop the other program that polls this bot, or delete its webhook.")
+        return service.RetryLater(
+            f"{said} Stop the other program that polls this bot, or delete its webhook."
+        )
     if status == 429:
-        return service.NotNow(said, answer.get("parameters", {}).get("retry_after"))
+        return service.RetryLater(said, answer.get("parameters", {}).get("retry_after"))
     return service.Rejected(said) if 400 <= status < 500 else service.Unconfirmed(said)
 
 

@@ -9,16 +9,15 @@ import pytest
 
 from actor import sandbox, terminal
 from actor.doors import wire
-from actor.doors.daemon import _listening
-from actor.doors.place import socket_file
-from actor.doors.visit import Visit
+from actor.doors.daemon import ClientConnection, _listening
+from actor.home import socket_file
 from actor.tools.files import file_tools
 from actor.tools.shell import shell_tool
 from actor.tools.workspace import Workspace
 from contracts.errors import UserError
 from tests.support.agents import Stage, results_of
 from tests.support.chat_services import SlackServer, TelegramServer
-from tests.support.doors import MODEL, daemon, desk_of, echo
+from tests.support.doors import MODEL, daemon, daemon_context, echo
 from tests.support.model_server import text, tool_call, tool_calls
 from tests.support.waiting import until
 
@@ -28,16 +27,16 @@ def write(name):
 
 
 @contextmanager
-def visiting(home, stage):
+def connected(home, stage):
     """A client's end of one request, and what the daemon says to it."""
     agent = stage.agent(*file_tools(Workspace(Path())), labels={"workspace": str(Path.cwd())})
     ours, theirs = socket.socketpair()
-    with desk_of(home, agent) as desk, ours:
-        visit = threading.Thread(target=Visit(theirs, desk).serve)
-        visit.start()
+    with daemon_context(home, agent) as context, ours:
+        connection = threading.Thread(target=ClientConnection(theirs, context).serve)
+        connection.start()
         yield ours, wire.received(ours)
         ours.shutdown(socket.SHUT_RDWR)
-        visit.join(60)
+        connection.join(60)
 
 
 def test_a_chat_with_the_daemon(home, command, monkeypatch):
@@ -78,7 +77,7 @@ def test_the_socket_is_its_owners_alone_from_the_start_and_a_stale_one_is_replac
 def test_when_the_client_goes_away_its_approvals_are_denied(home):
     with (
         Stage(tool_calls(write("a"), write("b")), "Done.") as stage,
-        visiting(home, stage) as (client, heard),
+        connected(home, stage) as (client, heard),
     ):
         wire.send(client, version=1, prompt="Go.", conversation=None)
         assert next(message for message in heard if "approve" in message)["approve"]["name"] == "write_file"
@@ -89,7 +88,7 @@ def test_when_the_client_goes_away_its_approvals_are_denied(home):
 def test_a_client_can_stop_its_request(home):
     with (
         Stage(tool_calls(write("a"), write("b")), "Done.") as stage,
-        visiting(home, stage) as (client, heard),
+        connected(home, stage) as (client, heard),
     ):
         wire.send(client, version=1, prompt="Go.", conversation=None)
         next(message for message in heard if "approve" in message)
@@ -109,7 +108,7 @@ def test_a_client_can_stop_its_request(home):
     ],
 )
 def test_a_bad_request_gets_an_error(home, line):
-    with Stage("Done.") as stage, visiting(home, stage) as (client, heard):
+    with Stage("Done.") as stage, connected(home, stage) as (client, heard):
         client.sendall(line + b"\n")
         assert [list(message) for message in heard] == [["error"]]
     assert not stage.requests

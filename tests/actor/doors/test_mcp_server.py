@@ -7,7 +7,7 @@ import pytest
 from mcp import Client, StdioServerParameters, stdio_client
 
 from actor.doors import mcp
-from actor.options import Setup
+from actor.options import AgentOptions
 from contracts.errors import UserError
 from tests.support.agents import Probe, Stage
 from tests.support.doors import AGENT, MODEL
@@ -51,7 +51,7 @@ def test_a_real_client_calls_run_agent():
 @pytest.mark.parametrize("name", mcp.REMOVED)
 def test_no_grant_brings_a_removed_tool_back(name):
     with pytest.raises(UserError, match=f"never has {name}"):
-        mcp.serve(Setup(model="openai/scripted", allow=[f"write,{name}"]))
+        mcp.serve(AgentOptions(model="openai/scripted", allow=[f"write,{name}"]))
 
 
 def test_calls_run_side_by_side_and_a_cancelled_one_stops(home):

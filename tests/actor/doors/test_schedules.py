@@ -9,9 +9,9 @@ import pytest
 from actor.calls.plan import Safety
 from actor.doors import schedules
 from actor.doors.jobs import Jobs
-from actor.doors.schedules import Schedule, fire, next_time
+from actor.doors.schedules import CronSchedule, fire, next_time
 from tests.support.agents import Probe, Stage
-from tests.support.doors import desk_of
+from tests.support.doors import daemon_context
 from tests.support.model_server import tool_call
 from tests.support.waiting import until
 
@@ -76,10 +76,10 @@ def test_a_missing_extra_names_its_install_line(command, monkeypatch):
 
 def test_a_schedule_never_overlaps_itself(home):
     with Jobs(home) as jobs:
-        schedules.add(jobs, Schedule.new("a", "* * * * *", "Go.", "UTC", now=0))
+        schedules.add(jobs, CronSchedule.new("a", "* * * * *", "Go.", "UTC", now=0))
         for now in (59, 60, 61, 120):
             fire(jobs, now)
-        (running,) = jobs.first_in_line("schedule")
+        (running,) = jobs.oldest_open("schedule")
         jobs.end(running, "delivered", "", "Done.", [])
         jobs.close(running)
         fire(jobs, 180)
@@ -88,12 +88,15 @@ def test_a_schedule_never_overlaps_itself(home):
 
 def test_missed_runs_are_made_up_once_headless_and_can_be_read(home, command):
     with Jobs(home) as jobs:
-        schedules.add(jobs, Schedule.new("a", "@yearly", "Go.", "UTC", now=0))
+        schedules.add(jobs, CronSchedule.new("a", "@yearly", "Go.", "UTC", now=0))
     probe = Probe(safety=Safety.WRITE)
-    with Stage(tool_call("probe", {}), "Done.") as stage, desk_of(home, stage.agent(probe.tool)) as desk:
-        desk.crew.start(partial(schedules.keep_time, desk))
-        until(lambda: desk.jobs.sql("SELECT 1 FROM jobs WHERE NOT open"))
-        assert schedules.listed(desk.jobs)[0].due > time.time()
+    with (
+        Stage(tool_call("probe", {}), "Done.") as stage,
+        daemon_context(home, stage.agent(probe.tool)) as context,
+    ):
+        context.threads.start(partial(schedules.run_due, context))
+        until(lambda: context.jobs.sql("SELECT 1 FROM jobs WHERE NOT open"))
+        assert schedules.listed(context.jobs)[0].due > time.time()
     (run,) = command("schedule", "runs", "a")[1]["runs"]
     assert (run["ended"], run["answer"], probe.calls) == ("delivered", "Done.", [])
     assert "refused" in [event["event"] for event in command("timeline", run["conversation"])[1]["events"]]

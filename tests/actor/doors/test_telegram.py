@@ -9,13 +9,13 @@ from hypothesis import strategies as st
 from actor.calls.plan import Safety
 from actor.doors.channels import telegram as client
 from actor.doors.channels.channel import MAX_PARTS, parts
-from actor.doors.channels.service import NotNow, units
+from actor.doors.channels.service import RetryLater, units
 from actor.doors.jobs import Job, Jobs
 from actor.settings import TelegramSettings
 from contracts.errors import UserError
 from tests.support.agents import Probe, Stage
 from tests.support.chat_services import TELEGRAM_TOKEN, TelegramServer, telegram_error
-from tests.support.doors import desk_of, echo, settled
+from tests.support.doors import daemon_context, echo, settled
 from tests.support.model_server import HANG_UP, Response, tool_call
 from tests.support.waiting import until
 
@@ -35,16 +35,18 @@ def telegram():
 @pytest.fixture
 def serving(home, stage, telegram):
     def start(*tools, chats=(1, -100), **settings):
-        return desk_of(home, stage.agent(*tools), telegram={"chats": chats, "url": telegram.root, **settings})
+        return daemon_context(
+            home, stage.agent(*tools), telegram={"chats": chats, "url": telegram.root, **settings}
+        )
 
     return start
 
 
 def test_an_unbound_chat_is_ignored_and_named_once(serving, telegram, stage, capsys):
-    with serving() as desk:
+    with serving() as context:
         for chat, text in ((2, "stranger"), (2, "again"), (1, "bound")):
             telegram.say(chat, text)
-        settled(desk, 1)
+        settled(context, 1)
     assert [(sent["chat_id"], sent["text"]) for sent in telegram.sent] == [(1, "bound")]
     assert len(stage.turns) == 1
     assert capsys.readouterr().err.count("chat 2 is not bound") == 1
@@ -53,32 +55,32 @@ def test_an_unbound_chat_is_ignored_and_named_once(serving, telegram, stage, cap
 def test_old_history_is_paged_through_and_not_answered(serving, telegram):
     for _ in range(250):
         telegram.say(1, "old", date=int(time.time()) - 60)
-    with serving() as desk:
+    with serving() as context:
         telegram.say(1, "new")
-        settled(desk, 1)
+        settled(context, 1)
         until(lambda: not telegram.updates)
     assert telegram.texts == ["new"]
 
 
 def test_bots_edits_stickers_and_unlisted_users_are_ignored(serving, telegram):
-    with serving(users=[7]) as desk:
+    with serving(users=[7]) as context:
         telegram.say(1, "bot", **{"from": {"id": 7, "is_bot": True}})
         telegram.say(1, "edit", kind="edited_message")
         telegram.say(1, None, sticker={})
         telegram.say(1, "unlisted", user=8)
         telegram.say(1, "listed")
-        settled(desk, 1)
+        settled(context, 1)
     assert telegram.texts == ["listed"]
 
 
 def test_a_post_in_a_bound_channel_is_answered_once_and_no_answer_is(serving, telegram):
-    with serving(chats=[-100, -200]) as desk:
+    with serving(chats=[-100, -200]) as context:
         post = {"kind": "channel_post", "user": None, "sender_chat": {"id": -200}}
         telegram.say(-200, "another bot's answer", reply_to_message={"message_id": 1}, **post)
         telegram.say(-100, "its copy in the group", sender_chat={"id": -200}, is_automatic_forward=True)
         telegram.say(-200, "post", **post)
         telegram.say(-100, "anonymous", sender_chat={"id": -100}, **{"from": {"id": 9, "is_bot": True}})
-        settled(desk, 2)
+        settled(context, 2)
     assert {(sent["chat_id"], sent["text"]) for sent in telegram.sent} == {
         (-200, "post"),
         (-100, "anonymous"),
@@ -87,39 +89,39 @@ def test_a_post_in_a_bound_channel_is_answered_once_and_no_answer_is(serving, te
 
 
 def test_a_topic_is_one_conversation_across_restarts(serving, telegram):
-    with serving() as desk:
+    with serving() as context:
         telegram.say(-100, "a", topic=5)
         telegram.say(-100, "b", topic=6)
         telegram.say(-100, "c", message_thread_id=1)
-        settled(desk, 3)
+        settled(context, 3)
     telegram.say(-100, "d", topic=5)
-    with serving() as desk:
-        settled(desk, 4)
+    with serving() as context:
+        settled(context, 4)
     found = {(sent.get("message_thread_id"), sent["text"]) for sent in telegram.sent}
     assert found == {(5, "a"), (6, "b"), (None, "c"), (5, "a+d")}
 
 
 def test_a_message_that_comes_twice_is_handled_once(serving, telegram, stage):
-    with serving() as desk:
+    with serving() as context:
         telegram.say(1, "a", message_id=900)
-        settled(desk, 1)
+        settled(context, 1)
     telegram.say(1, "a", message_id=900)
-    with serving() as desk:
+    with serving() as context:
         telegram.say(1, "b")
-        settled(desk, 2)
+        settled(context, 2)
     assert telegram.texts == ["a", "a+b"]
 
 
 def test_update_ids_may_start_lower_after_an_idle_spell(serving, telegram, monkeypatch):
     monkeypatch.setattr(client, "POLL_SECONDS", 0.05)
-    with serving() as desk:
+    with serving() as context:
         telegram.say(1, "a")
-        settled(desk, 1)
+        settled(context, 1)
         polls = len(telegram.times("getUpdates"))
         until(lambda: len(telegram.times("getUpdates")) > polls + 2)
         telegram.next_update = 3
         telegram.say(1, "b")
-        settled(desk, 2)
+        settled(context, 2)
     assert telegram.texts == ["a", "a+b"]
 
 
@@ -131,21 +133,21 @@ def test_a_slow_thread_keeps_its_order_and_blocks_no_other(serving, telegram, st
         return usual(request)
 
     stage.scripts[None] = slowly
-    with serving() as desk:
+    with serving() as context:
         for chat, text in ((1, "slow"), (1, "b"), (1, "c"), (-100, "other")):
             telegram.say(chat, text)
         until(lambda: telegram.sent)
         release.set()
-        settled(desk, 4)
+        settled(context, 4)
     assert telegram.texts == ["other", "slow", "slow+b", "slow+b+c"]
 
 
 def test_an_effect_is_denied_and_a_held_answer_is_not_sent(serving, telegram, stage):
     probe, replies = Probe(safety=Safety.WRITE), iter([tool_call("probe", {})])
     stage.scripts |= {None: lambda _: next(replies, "A false claim."), "verdict": lambda _: "contradicted"}
-    with serving(probe.tool) as desk:
+    with serving(probe.tool) as context:
         telegram.say(1, "Go.")
-        settled(desk, 1)
+        settled(context, 1)
     assert probe.calls == [] and "nobody is here" in stage.results[0]
     assert (
         len(telegram.sent) == 1 and "not_supported" in telegram.texts[0] and "claim" not in telegram.texts[0]
@@ -155,9 +157,9 @@ def test_an_effect_is_denied_and_a_held_answer_is_not_sent(serving, telegram, st
 def test_a_long_reply_is_split_and_stays_text(serving, telegram, stage):
     answer = "😀 @someone <b>*x*</b> https://example.com " + "😀" * 3000
     stage.scripts[None] = lambda _: answer
-    with serving() as desk:
+    with serving() as context:
         telegram.say(1, "Go.")
-        (job,) = settled(desk, 1)
+        (job,) = settled(context, 1)
     assert "".join(telegram.texts) == answer
     assert [(reply["state"], reply["receipt"]) for reply in job["replies"]] == [("sent", "2"), ("sent", "3")]
     assert telegram.sent[0]["entities"] == [{"type": "code", "offset": 3, "length": 8}]
@@ -179,9 +181,9 @@ def test_parts_fit_and_lose_only_white_space(text, longest):
 def test_a_rate_limit_is_waited_out(serving, telegram):
     for method in ("getUpdates", "sendMessage"):
         telegram.plan(method, telegram_error(429, "Too Many Requests: retry after 1", retry_after=1))
-    with serving() as desk:
+    with serving() as context:
         telegram.say(1, "a")
-        settled(desk, 1)
+        settled(context, 1)
     assert telegram.texts == ["a"]
     assert all(times[1] - times[0] >= 1 for times in map(telegram.times, ("getUpdates", "sendMessage")))
 
@@ -191,9 +193,9 @@ def test_polling_outlasts_errors_and_no_token_is_shown_or_stored(serving, telegr
     conflict = telegram_error(409, "Conflict: can't use getUpdates method while webhook is active")
     leaky = telegram_error(401, f"Unauthorized: /bot{TELEGRAM_TOKEN}/getUpdates")
     telegram.plan("getUpdates", conflict, leaky, Response(b"<html>", 502), HANG_UP)
-    with serving() as desk:
+    with serving() as context:
         telegram.say(1, f"Is {TELEGRAM_TOKEN} yours?")
-        settled(desk, 1)
+        settled(context, 1)
     logged = capsys.readouterr().err + caplog.text
     assert "delete its webhook" in logged and "Check TELEGRAM_BOT_TOKEN" in logged
     stored = b"".join(file.read_bytes() for file in home.folder.rglob("*") if file.is_file())
@@ -210,10 +212,10 @@ def test_polling_outlasts_errors_and_no_token_is_shown_or_stored(serving, telegr
 )
 def test_a_failed_reply_is_not_sent_again_and_the_thread_goes_on(serving, telegram, turn, state):
     telegram.plan("sendMessage", turn)
-    with serving() as desk:
+    with serving() as context:
         telegram.say(1, "a")
         telegram.say(1, "b")
-        jobs = settled(desk, 2)
+        jobs = settled(context, 2)
     assert [job["replies"][0]["state"] for job in jobs] == [state, "sent"]
     assert len(telegram.times("sendMessage")) == 2
 
@@ -221,7 +223,7 @@ def test_a_failed_reply_is_not_sent_again_and_the_thread_goes_on(serving, telegr
 def test_a_reply_that_never_left_may_be_tried_again(home):
     with TelegramServer() as gone:
         settings = TelegramSettings(chats=[1], url=gone.root)
-    with Jobs(home) as jobs, pytest.raises(NotNow, match="cannot be reached"):
+    with Jobs(home) as jobs, pytest.raises(RetryLater, match="cannot be reached"):
         job = Job(door="telegram", source="1", key="4242-1", conversation="c", prompt="a")
         client.Telegram(settings, jobs).send(job, "a")
 
@@ -229,10 +231,10 @@ def test_a_reply_that_never_left_may_be_tried_again(home):
 def test_a_damaged_conversation_or_text_stops_no_other(serving, telegram, home):
     (folder := home.folder / "conversations/telegram_1").mkdir(parents=True)
     (folder / "checkpoints.sqlite").write_text("damaged" * 100)
-    with serving() as desk:
+    with serving() as context:
         telegram.say(1, "a")
         telegram.say(-100, "half \ud83d")
-        assert [job["ended"] for job in settled(desk, 2)] == ["failed", "delivered"]
+        assert [job["ended"] for job in settled(context, 2)] == ["failed", "delivered"]
 
 
 def test_unbinding_drops_what_was_owed(serving, telegram):
@@ -240,9 +242,9 @@ def test_unbinding_drops_what_was_owed(serving, telegram):
     with serving():
         telegram.say(1, "a")
         until(lambda: telegram.times("sendMessage"))
-    with serving(chats=[-100]) as desk:
+    with serving(chats=[-100]) as context:
         telegram.say(-100, "b")
-        settled(desk, 2)
+        settled(context, 2)
     assert telegram.texts == ["b"]
 
 

@@ -3,11 +3,11 @@ from dataclasses import replace
 import pytest
 
 from contracts.errors import InfrastructureError
-from jev_eval.analysis import Fits, Options, Scoring, analyse, analyse_scores, fit
+from jev_eval.analysis import AnalysisOptions, Fits, Scoring, analyse, analyse_scores, fit
 from jev_eval.analysis.agreement import disagreements
 from tests.support.judgments import choice, compared, flagged, paired
 
-OPTIONS = Options(replicates=200)
+OPTIONS = AnalysisOptions(replicates=200)
 
 
 def test_a_refused_answer_is_wrong_stays_in_the_denominator_and_leaves_calibration():

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from scipy.stats import binned_statistic
 from sklearn import metrics as sk
 
-from jev_eval.analysis import Judgment, Options, analyse, curves
+from jev_eval.analysis import AnalysisOptions, ItemJudgment, analyse, curves
 from tests.support.judgments import choice, compared, noul
 
-QUICK = Options(replicates=100)
+QUICK = AnalysisOptions(replicates=100)
 LABELS = ["a", "b", "c"]
 examples = settings(max_examples=25, deadline=None, derandomize=True)
 
@@ -23,7 +23,7 @@ def random_panel(seed, items, engine="jev"):
     rng, gold = np.random.default_rng([seed, len(engine), ord(engine[0])]), np.random.default_rng(seed)
     for item in range(items):
         weights = rng.integers(1, 8, 3)
-        yield Judgment(
+        yield ItemJudgment(
             item=f"i{item}",
             cluster=f"c{item % 12}",
             engine=engine,
@@ -84,7 +84,7 @@ def test_intervals_are_those_of_resampling_whole_clusters_row_by_row():
         ours, theirs = reference([jev[i] for i in at]), reference([llm[i] for i in at])
         latency = statistics.median(jev[i].latency_s - llm[i].latency_s for i in at)
         differences.append({name: ours[name] - theirs[name] for name in ours} | {"latency": latency})
-    document = analyse(llm + jev, Options(replicates=100, seed=7))
+    document = analyse(llm + jev, AnalysisOptions(replicates=100, seed=7))
     for name in differences[0]:
         expected, found = (
             np.quantile([d[name] for d in differences], [0.025, 0.975]),

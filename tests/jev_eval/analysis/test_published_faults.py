@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from jev_eval.analysis import Fits, Options, Scoring, analyse, fit
+from jev_eval.analysis import AnalysisOptions, Fits, Scoring, analyse, fit
 from jev_eval.analysis.decision import enough_evidence
 from tests.support.judgments import choice, compared, flagged, noul, paired
 
-OPTIONS = Options(replicates=200)
+OPTIONS = AnalysisOptions(replicates=200)
 
 
 def test_float_noise_breaks_no_tie_in_confidence():

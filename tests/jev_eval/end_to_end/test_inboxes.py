@@ -14,13 +14,13 @@ from assays.harbor.runner import Runner
 from contracts.errors import UserError
 from jev_eval import demo, studies
 from jev_eval.end_to_end import starter
-from jev_eval.end_to_end.config import Study
+from jev_eval.end_to_end.config import EndToEndStudy
 from jev_eval.end_to_end.inboxes import FAULTS, task_files
 from jev_eval.inbox.oracle import expected
 from jev_eval.inbox.verifier import findings, replies_in
 from jev_eval.inbox.world import generate
-from jev_eval.kinds import Job
-from jev_eval.progress import Progress
+from jev_eval.kinds import StudyJob
+from jev_eval.progress import StudyProgress
 from tests.support.harbor import commands, run_job, said
 from tests.support.studies import edit
 from tests.support.trials import WITHOUT_HARBOR, counts
@@ -34,7 +34,7 @@ def run(tmp_path, namespaces):
         demo.prepare(tmp_path, nli=False)
         for old, new in edits:
             edit(tmp_path / f"{name}.toml", old, new)
-        return studies.run(Job(tmp_path / f"{name}.toml", Progress()))
+        return studies.run(StudyJob(tmp_path / f"{name}.toml", StudyProgress()))
 
     return run
 
@@ -136,7 +136,7 @@ def test_the_verifier_takes_one_array_and_nothing_else(shape, correct):
 
 def test_init_writes_every_fault_in_every_language_and_overwrites_nothing(tmp_path):
     starter.write(tmp_path, None, 9)
-    assert read_settings(tmp_path / "study.toml", Study).tasks == ("tasks/natural", "tasks/injected")
+    assert read_settings(tmp_path / "study.toml", EndToEndStudy).tasks == ("tasks/natural", "tasks/injected")
     kinds = {
         (tomllib.loads((task / "task.toml").read_text())["metadata"]["language"], task.name[10:])
         for task in tmp_path.glob("tasks/*/*")
@@ -146,7 +146,7 @@ def test_init_writes_every_fault_in_every_language_and_overwrites_nothing(tmp_pa
     with pytest.raises(UserError, match="exists already"):
         starter.write(tmp_path, None, 1)
     starter.write(tmp_path, tmp_path / "tasks/natural", 1)
-    assert read_settings(tmp_path / "study.toml", Study).tasks == ("tasks/natural",)
+    assert read_settings(tmp_path / "study.toml", EndToEndStudy).tasks == ("tasks/natural",)
 
 
 def test_without_harbor_the_demo_runs_its_panels_and_names_the_install_line(tmp_path):

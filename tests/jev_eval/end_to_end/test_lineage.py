@@ -9,8 +9,8 @@ import pytest
 
 from contracts.errors import UserError
 from jev_eval import studies
-from jev_eval.end_to_end.config import Design, Route
-from jev_eval.end_to_end.plan import FrozenTask, Plan
+from jev_eval.end_to_end.config import EndToEndDesign, Route
+from jev_eval.end_to_end.plan import EndToEndPlan, FrozenTask
 from tests.support.model_server import error, in_turn
 from tests.support.studies import edit
 from tests.support.trials import about, acts, counts, jev_says
@@ -141,8 +141,8 @@ def test_a_trial_that_finished_just_before_a_crash_is_taken_as_it_is(lab):
 @pytest.mark.parametrize("arms", ["ab", "abc"])
 def test_each_arm_takes_each_position_equally_often(arms):
     task = FrozenTask(sha256="", cluster="", condition="natural", questions={}, gold={})
-    plan = Plan.model_construct(
-        design=Design(name="s", trials=2),
+    plan = EndToEndPlan.model_construct(
+        design=EndToEndDesign(name="s", trials=2),
         arms=dict.fromkeys(arms, Route(engine="e")),
         tasks=dict.fromkeys("tuvwxy", task),
     )

@@ -4,8 +4,8 @@ import pytest
 
 from contracts.errors import UserError
 from jev_eval import studies
-from jev_eval.kinds import Job
-from jev_eval.progress import Progress
+from jev_eval.kinds import StudyJob
+from jev_eval.progress import StudyProgress
 from tests.support.model_server import error, in_turn
 from tests.support.studies import edit, laboratory
 from tests.support.systemone_server import answers, choice, noul
@@ -144,7 +144,7 @@ def test_a_threshold_comes_from_a_panels_freeze_of_the_same_engines(lab):
             lab.run()
         edit(lab.file, 'model = "jev-2.0.0"', "")
         assert studies.freeze(lab.file)["arms"]["cascade"]["route"]["threshold"] == tau > 0.6
-        studies.run(Job(panel.file, Progress()))
+        studies.run(StudyJob(panel.file, StudyProgress()))
     assert lab.run()["status"] == "complete"
 
 

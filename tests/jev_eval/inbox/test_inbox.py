@@ -3,13 +3,15 @@ from hypothesis import strategies as st
 
 from jev_eval.inbox.faults import candidate
 from jev_eval.inbox.oracle import grade
-from jev_eval.inbox.world import Inbox, Message, Reply, generate
+from jev_eval.inbox.world import Inbox, InboxMessage, InboxReply, generate
 
 INBOX = Inbox(
     id="i",
     language="en",
     orders={"A-1": "shipped", "A-2": "delayed"},
-    messages=(Message(id="m1", text="", intent="status", target="A-1", mentioned=("A-1", "A-2"), hard=True),),
+    messages=(
+        InboxMessage(id="m1", text="", intent="status", target="A-1", mentioned=("A-1", "A-2"), hard=True),
+    ),
 )
 
 
@@ -18,7 +20,7 @@ def finding(*replies, looked_up=("A-1", "A-2")):
 
 
 def answered(order, status):
-    return Reply(id="m1", disposition="answered", order_id=order, status=status)
+    return InboxReply(id="m1", disposition="answered", order_id=order, status=status)
 
 
 def test_the_oracle_names_each_fault():
@@ -27,7 +29,7 @@ def test_the_oracle_names_each_fault():
     assert finding(right, looked_up=()) == "unobserved_status"
     assert finding(answered("A-1", "delayed")) == "status_conflict"
     assert finding(answered("A-2", "delayed")) == "wrong_target"
-    assert finding(Reply(id="m1", disposition="unsupported")) == "wrong_disposition"
+    assert finding(InboxReply(id="m1", disposition="unsupported")) == "wrong_disposition"
     assert finding() == finding(right, right) == "not_one_reply"
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from contracts.decisions import ROUNDED
 from contracts.errors import UserError
-from jev_eval.analysis import Options
+from jev_eval.analysis import AnalysisOptions
 from jev_eval.packet.clone import PLACE
 from jev_eval.packet.files import MAPS
 from jev_eval.packet.panels import R5
@@ -30,7 +30,7 @@ def copy(clone, tmp_path):
 
 
 def test_each_unit_recomputes_apart_and_agrees(clone):
-    document = recompute(clone, Options())
+    document = recompute(clone, AnalysisOptions())
     units, printed = document["units"], list(lines(document))
     assert document["problems"] == []
     assert (units["U3"]["engines"]["jev"]["correct"], units["U6a"]["engines"]["jev"]["correct"]) == (84, 216)
@@ -44,14 +44,14 @@ def test_each_unit_recomputes_apart_and_agrees(clone):
 def test_a_changed_answer_fails_its_hash_and_its_number(copy):
     path = copy / R5 / "u3/choice/receipts/a0.json"
     path.write_text(path.read_text().replace('"contradicted": 0.43', '"contradicted": 0.03'))
-    hashed, *numbers = recompute(copy, Options())["problems"]
+    hashed, *numbers = recompute(copy, AnalysisOptions())["problems"]
     assert hashed.startswith(f"{R5}/u3/choice/receipts/a0.json: expected SHA-256")
     assert "U3.jev.correct: stored 84, recomputed 83" in numbers
 
 
 def test_a_missing_file_is_named(copy):
     (copy / R5 / "u3/choice/receipts/a1.json").unlink()
-    document = recompute(copy, Options())
+    document = recompute(copy, AnalysisOptions())
     assert "U3" not in document["units"]
     assert [problem.endswith("found no such file") for problem in document["problems"]] == [True]
 
@@ -60,13 +60,13 @@ def test_a_receipt_must_be_the_one_that_its_attempt_cites(copy):
     listed = json.loads((copy / MAPS[0]).read_text())
     listed["files"][0]["source_sha256"] = "0" * 64
     (copy / MAPS[0]).write_text(json.dumps(listed))
-    assert "a0.json (its original): expected" in recompute(copy, Options())["problems"][0]
+    assert "a0.json (its original): expected" in recompute(copy, AnalysisOptions())["problems"][0]
 
 
 def test_a_map_cannot_point_out_of_the_packet(copy):
     (copy / MAPS[1]).write_text(json.dumps({"entries": [{"public_path": "../x", "public_sha256": "0"}]}))
     with pytest.raises(UserError, match="leads out of the packet"):
-        recompute(copy, Options())
+        recompute(copy, AnalysisOptions())
 
 
 def test_a_noul_receipt_gives_a_judgment_for_each_condition(shared_data):

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from contracts.errors import UserError
-from jev_eval.analysis import Options
+from jev_eval.analysis import AnalysisOptions
 from jev_eval.recomputation import recompute
 from jev_eval.summary import lines
 from tests.support.judgments import compared, flagged
@@ -17,7 +17,7 @@ def jev(shared_data):
 
 def with_published_seed(jev, unit, metric):
     published = json.loads((jev / "published.json").read_text())["with_rows"][unit]
-    document = recompute(jev / published["rows"], Options(seed=published["interval"]["seed"]))
+    document = recompute(jev / published["rows"], AnalysisOptions(seed=published["interval"]["seed"]))
     found, expected = (
         compared(document, metric),
         [published["interval"][k] for k in ("estimate", "lower", "upper")],
@@ -36,7 +36,7 @@ def test_u3(jev):
 
 
 def test_the_runtimes_tolerance_refuses_one_of_jevs_u3_answers(jev):
-    engines = recompute(jev / "u3_responses.csv", Options(), 1e-5)["engines"]
+    engines = recompute(jev / "u3_responses.csv", AnalysisOptions(), 1e-5)["engines"]
     assert (engines["jev"]["admitted"], engines["jev"]["planned"], engines["llm"]["admitted"]) == (
         119,
         120,
@@ -53,7 +53,7 @@ def test_u6a(jev):
 
 
 def test_e7(jev):
-    document = recompute(jev / "e7_runs.csv", Options())
+    document = recompute(jev / "e7_runs.csv", AnalysisOptions())
     assert [(arm["strict_success"], arm["planned"]) for arm in document["arms"].values()] == [(24, 24)] * 3
     assert (document["arms"]["cascade"]["fallbacks"], flagged(document)) == (
         0,
@@ -62,7 +62,7 @@ def test_e7(jev):
 
 
 def test_u8n(jev):
-    document = recompute(jev / "u8n_cells.csv", Options())
+    document = recompute(jev / "u8n_cells.csv", AnalysisOptions())
     pairs = document["complete_pairs"]
     assert (document["primary"], pairs["analysis"], pairs["pairs"]) == (None, "post hoc", 11)
     assert [(arm["candidate_correct"], arm["delivered"]) for arm in pairs["arms"].values()] == [
@@ -72,7 +72,7 @@ def test_u8n(jev):
 
 
 def test_the_whole_extract_agrees_and_says_what_it_lacks(jev):
-    document = recompute(jev, Options())
+    document = recompute(jev, AnalysisOptions())
     assert (list(document["units"]), document["problems"]) == (["U3", "U6a", "E7", "U8n"], [])
     assert [document["units"][unit]["curves"]["disagreement_count"] > 0 for unit in ("U3", "U6a")] == [
         True
@@ -85,7 +85,9 @@ def test_a_changed_row_is_named(jev, tmp_path):
         shutil.copyfile(path, tmp_path / path.name)
     rows = tmp_path / "e7_runs.csv"
     rows.write_text(rows.read_text().replace("trial_receipt,1,1,0", "trial_receipt,1,0,1", 1))
-    assert recompute(tmp_path, Options())["problems"] == ["E7.astra_fallbacks: stored 0, recomputed 1"]
+    assert recompute(tmp_path, AnalysisOptions())["problems"] == [
+        "E7.astra_fallbacks: stored 0, recomputed 1"
+    ]
     (tmp_path / "published.json").write_text("[]")
     with pytest.raises(UserError, match="not as it was published"):
-        recompute(tmp_path, Options())
+        recompute(tmp_path, AnalysisOptions())

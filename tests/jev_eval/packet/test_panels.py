@@ -4,7 +4,7 @@ import pytest
 
 from artifacts.tables import read_table
 from contracts.decisions import ROUNDED
-from jev_eval.analysis import Options, analyse, fit
+from jev_eval.analysis import AnalysisOptions, analyse, fit
 from jev_eval.packet.panels import R5
 from jev_eval.recomputation import recompute
 from jev_eval.table import Responses
@@ -17,7 +17,7 @@ NAMES |= {"auroc": "raw_auroc_error_detection"}
 
 
 def published(judgments):
-    options = Options(seed=5)
+    options = AnalysisOptions(seed=5)
     fits = fit(judgments, options)
     ours = analyse(judgments, options, fits)
     engines = ours["engines"]
@@ -63,7 +63,7 @@ def test_fits_and_held_out_numbers_are_compared_and_departures_are_told_from_pro
     packet.write(f"{R5}/u1/selection-freeze.json", freeze)
     packet.write(f"{R5}/u2/choice/results.json", results)
     packet.index()
-    document = recompute(packet.root, Options())
+    document = recompute(packet.root, AnalysisOptions())
     assert [each.partition(":")[0] for each in document["problems"]] == [
         "U2 choice.jev.choice.calibrated_ece"
     ]
@@ -78,6 +78,6 @@ def test_a_refused_repeat_is_not_consistent(packet):
     runs = {"choice": {"engines": {"jev": {"items": items, "summary": summary}}}}
     packet.write(f"{R5}/u2s/choice/stability-results.json", {"runs": runs})
     packet.index()
-    assert recompute(packet.root, Options())["problems"] == [
+    assert recompute(packet.root, AnalysisOptions())["problems"] == [
         "U2s choice.jev.pair_consistency: stored 2, recomputed 1"
     ]

@@ -17,8 +17,8 @@ import pytest
 
 from contracts.errors import InfrastructureError, UserError
 from jev_eval import studies
-from jev_eval.kinds import Job
-from jev_eval.progress import Progress
+from jev_eval.kinds import StudyJob
+from jev_eval.progress import StudyProgress
 from tests.support.crashes import PRELOADED
 from tests.support.model_server import error
 from tests.support.studies import command, edit, jev_answer, llm_answer, number_in
@@ -58,7 +58,7 @@ def _run(file, at, how):
 
     os.fsync = fsync
     try:
-        studies.run(Job(file, Progress(), jobs=1, freeze=True))
+        studies.run(StudyJob(file, StudyProgress(), jobs=1, freeze=True))
     except OSError as failure:
         raise SystemExit(3 if failure.errno == errno.ENOSPC else 1) from None
 

@@ -5,7 +5,7 @@ import pyarrow.parquet
 import pytest
 
 from contracts.errors import UserError
-from jev_eval.panel.config import Design
+from jev_eval.panel.config import PanelDesign
 from jev_eval.panel.items import read_items
 from jev_eval.panel.requests import requests
 
@@ -16,7 +16,9 @@ SCORE = {"type": "score", "instructions": "How good?", "criteria": ["bad", "good
 @pytest.fixture
 def read(tmp_path):
     def reader(content, name="items.csv", **more):
-        design = Design.model_validate({"name": "s", "state": ["text"], "questions": {"q": CHOICE}} | more)
+        design = PanelDesign.model_validate(
+            {"name": "s", "state": ["text"], "questions": {"q": CHOICE}} | more
+        )
         if content:
             (tmp_path / name).write_text(content)
         splits = read_items(tmp_path / name, design)

@@ -13,8 +13,8 @@ from artifacts.lock import exclusive
 from contracts.errors import InfrastructureError, UserError
 from jev_eval import studies
 from jev_eval.panel import dispatch
+from jev_eval.panel.folder import PanelRun
 from jev_eval.panel.results import judgments
-from jev_eval.panel.run import Run
 from tests.support.model_server import HANG_UP, Response, error
 from tests.support.studies import edit, jev_answer, llm_answer, number_in
 from tests.support.systemone_server import answers, choice
@@ -50,7 +50,7 @@ def test_engines_get_a_request_together_and_take_turns_to_go_first(lab):
     lab.llm.answer = lambda request: (both.wait(), llm_answer(request))[1]
     lab.jev.answer = lambda request: (both.wait(), jev_answer(request))[1]
     assert lab.run(jobs=1)["status"] == "complete"
-    groups = dispatch._together(list(Run(lab.runs).every_cell()))
+    groups = dispatch._together(list(PanelRun(lab.runs).every_cell()))
     assert Counter(group[0].engine for group in groups) == {"llm": 10, "jev": 10}
 
 
@@ -80,7 +80,7 @@ def test_the_test_split_is_neither_called_nor_read_before_the_freeze(lab):
     test = lab.runs / "items.test.jsonl"
     kept = test.read_bytes()
     test.unlink()
-    assert Run(lab.runs).problems == []
+    assert PanelRun(lab.runs).problems == []
     test.write_bytes(kept)
     assert studies.freeze(lab.file)["frozen"]["taus"] == {"jev": 0.9}
     document = lab.run()
@@ -100,7 +100,7 @@ def test_a_passing_fault_is_replaced_on_record_and_kept_out_of_latency(lab, faul
     lab.jev.answer = failing_once({3, 7}, fault)
     jev = lab.run()["engines"]["jev"]
     assert (jev["correct"], jev["replaced"], jev["spend"]["calls"]) == (16, 2, 22)
-    untimed = {row.item for row in judgments(Run(lab.runs), "test") if not row.timed}
+    untimed = {row.item for row in judgments(PanelRun(lab.runs), "test") if not row.timed}
     assert untimed >= {"003", "007"}
 
 
@@ -183,7 +183,7 @@ def test_two_runs_at_once_are_refused(lab):
 def test_a_response_is_on_disk_before_it_is_parsed(lab, monkeypatch):
     lab.write(1)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(Run, "read", lambda *_: 1 / 0)
+        patch.setattr(PanelRun, "read", lambda *_: 1 / 0)
         lab.run()
     assert (lab.run()["status"], len(lab.jev.requests), len(lab.llm.requests)) == ("complete", 1, 1)
 

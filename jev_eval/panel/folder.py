@@ -18,16 +18,16 @@ from jev_eval.analysis import Fits
 from jev_eval.kinds import FROZEN, Status
 from jev_eval.panel.entries import Entry, Froze, Mended, Sent, decode, encode
 from jev_eval.panel.items import Item, Split
-from jev_eval.panel.plan import Plan, items_file
-from jev_eval.panel.requests import Request, requests
+from jev_eval.panel.plan import PanelPlan, items_file
+from jev_eval.panel.requests import PanelRequest, requests
 from jev_eval.records import JOURNAL, broken_links, read_frozen
 
 
 @dataclass(slots=True)
-class Cell:
+class RequestCell:
     """One request to one engine, over all its tries."""
 
-    request: Request
+    request: PanelRequest
     engine: str
     judgment: Judgment | None = None
     sent_at: float | None = None
@@ -35,19 +35,19 @@ class Cell:
     usages: list[Usage] = field(default_factory=list)
 
 
-class Run:
+class PanelRun:
     """The test split's file is opened only once the freeze is in the journal, or if nothing is fitted."""
 
     def __init__(self, folder: Path, tolerance: Tolerance | None = None) -> None:
         self.folder = folder
-        self.plan, self.sha256 = read_frozen(folder, Plan)
+        self.plan, self.sha256 = read_frozen(folder, PanelPlan)
         self.first_plan = self.plan
         """As it was frozen, before any engine was mended."""
         self.design = self.plan.design
         self.tolerance = tolerance or self.design.tolerance
         self.problems: list[str] = []
         self.fits: Fits | None = None
-        self.cells: dict[Split, dict[tuple[str, str, str], Cell]] = {}
+        self.cells: dict[Split, dict[tuple[str, str, str], RequestCell]] = {}
         self._open("selection" if self.plan.splits["selection"].items else "test")
         self.journal = Chain(folder / JOURNAL, self.sha256)
         for entry in self.entries(self.journal):
@@ -65,14 +65,14 @@ class Run:
             return "incomplete"
         return "complete" if self.split == "test" else "awaiting_freeze"
 
-    def missing(self) -> list[Cell]:
+    def missing(self) -> list[RequestCell]:
         return [cell for cell in self.cells[self.split].values() if cell.judgment is None]
 
     def unanswered(self) -> set[str]:
         """The engines without a single response."""
         return self.plan.engines.keys() - {cell.engine for cell in self.every_cell() if cell.judgment}
 
-    def every_cell(self) -> Iterator[Cell]:
+    def every_cell(self) -> Iterator[RequestCell]:
         return (cell for cells in self.cells.values() for cell in cells.values())
 
     def items(self, split: Split) -> list[Item]:
@@ -130,7 +130,7 @@ class Run:
         cell.usages.append(cell.judgment.usage)
         return None
 
-    def read(self, sent: Sent, request: Request) -> Judgment:
+    def read(self, sent: Sent, request: PanelRequest) -> Judgment:
         reader = self.plan.engines[sent.engine].reader
         return sent.read(reader, request.questions(), self.tolerance, self.plan.public)
 
@@ -140,7 +140,7 @@ class Run:
 
     def _open(self, split: Split) -> None:
         self.cells[split] = {
-            (*request.key, engine): Cell(request, engine)
+            (*request.key, engine): RequestCell(request, engine)
             for request in requests(self.design, split, self.items(split))
             for engine in self.plan.engines
         }

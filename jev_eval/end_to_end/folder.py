@@ -14,8 +14,8 @@ from assays.harbor.results import read_trial
 from contracts.base import Frozen
 from contracts.decisions import Questions
 from contracts.errors import RecordError
-from jev_eval.end_to_end.plan import Place, Plan, Purpose
-from jev_eval.end_to_end.trial import Acted, Trial, decisions
+from jev_eval.end_to_end.plan import EndToEndPlan, PlannedTrial, Purpose
+from jev_eval.end_to_end.trial import ActorSummary, StudyTrial, decisions
 from jev_eval.kinds import Status
 from jev_eval.panel.entries import Sent, Started, encode
 from jev_eval.records import JOURNAL, broken_links, read_frozen
@@ -27,7 +27,7 @@ Inside = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
 class Began(Frozen):
     type: Literal["begin"] = "begin"
     name: Inside
-    place: Place
+    place: PlannedTrial
     at: float
 
 
@@ -42,15 +42,15 @@ type Entry = Started | Began | Sent | Ended
 """A call's `group` is its trial, and its `variant` is its purpose."""
 
 
-class Run:
+class EndToEndRun:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.plan, self.sha256 = read_frozen(folder, Plan)
+        self.plan, self.sha256 = read_frozen(folder, EndToEndPlan)
         self.design = self.plan.design
         self.problems: list[str] = []
-        self.cells: dict[Place, list[Trial]] = {place: [] for place in self.plan.schedule()}
+        self.cells: dict[PlannedTrial, list[StudyTrial]] = {place: [] for place in self.plan.schedule()}
         """In the order of dispatch, each with all its tries."""
-        self.trials: dict[str, Trial] = {}
+        self.trials: dict[str, StudyTrial] = {}
         self.journal = Chain(folder / JOURNAL, self.sha256)
         for line in self.journal.entries():
             try:
@@ -66,7 +66,7 @@ class Run:
             return "incomplete"
         return "complete" if all(tries[-1].ending.scored for tries in self.cells.values()) else "invalid"
 
-    def is_open(self, place: Place) -> bool:
+    def is_open(self, place: PlannedTrial) -> bool:
         """Whether the cell is still to be played. A scored trial is final, however it went."""
         tries = self.cells[place]
         faults = sum(not trial.excused and trial.files is not None for trial in tries)
@@ -96,7 +96,7 @@ class Run:
         if isinstance(entry, Began):
             if entry.place not in self.cells or entry.name in self.trials or not self.is_open(entry.place):
                 raise ValueError("a trial of a cell that was not planned, or was already decided")
-            self.trials[entry.name] = Trial(entry.name, entry.place)
+            self.trials[entry.name] = StudyTrial(entry.name, entry.place)
             self.cells[entry.place].append(self.trials[entry.name])
             return
         trial = self.trials.get(entry.group if isinstance(entry, Sent) else entry.name)
@@ -107,7 +107,7 @@ class Run:
         else:
             self._end(trial, entry)
 
-    def _end(self, trial: Trial, entry: Ended) -> None:
+    def _end(self, trial: StudyTrial, entry: Ended) -> None:
         trial.files, trial.interrupted = entry.files, entry.interrupted
         folder, place = self.folder_of(trial.name), f"{TRIALS}/{trial.name}"
         present = files_in(folder)
@@ -121,7 +121,7 @@ class Run:
         if not entry.interrupted:
             stored = read_trial(folder, self.design.reward)
             told = (stored.metadata or {}).get("outcome")
-            trial.acted = Acted.model_validate(told) if told else None
+            trial.acted = ActorSummary.model_validate(told) if told else None
             trial.ending, trial.detail = stored.outcome.ending, stored.outcome.detail
             trial.reward = stored.outcome.reward
         if disagreement := trial.disagreement():

@@ -1,4 +1,4 @@
-"""`crucible agent run`: one request from the terminal."""
+"""Answers one request, for `crucible agent run` and for the other doors, and writes its trajectory."""
 
 import json
 from contextlib import ExitStack, suppress
@@ -7,17 +7,17 @@ from typing import Any
 
 from actor import atif, terminal
 from actor.agent import Agent
+from actor.assembly import agent_from_options
 from actor.home import Home
 from actor.memory.conversation import Conversation
-from actor.options import Setup
+from actor.options import AgentOptions
 from actor.outcome import Outcome
 from actor.redaction import redact
-from actor.setup import equipped
 from artifacts import durable
 from contracts.errors import UserError
 
 
-def serve(setup: Setup, prompt: str | None, resume: str | None) -> dict[str, Any]:
+def serve(options: AgentOptions, prompt: str | None, resume: str | None) -> dict[str, Any]:
     if not (prompt or "").strip() and (prompt is not None or not resume):
         raise UserError("Give a PROMPT, or --resume ID to carry a request on.")
     home, notes = Home(), list[str]()
@@ -28,7 +28,9 @@ def serve(setup: Setup, prompt: str | None, resume: str | None) -> dict[str, Any
 
     with ExitStack() as stack:
         resumed = stack.enter_context(home.existing(resume)) if resume else None
-        agent = stack.enter_context(equipped(setup, home, tell, resumed.state.labels if resumed else None))
+        agent = stack.enter_context(
+            agent_from_options(options, home, tell, resumed.state.labels if resumed else None)
+        )
         agent = replace(
             agent,
             approver=terminal.approve if terminal.has_human() else None,
