@@ -1,6 +1,5 @@
 """What the supervisor asks of any assay."""
 
-from abc import abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
@@ -138,6 +137,3 @@ class AssayConfig(Frozen):
 
     def import_libraries(self) -> None:
         """Runs before the assay's own module is imported."""
-
-    @abstractmethod
-    def build(self, site: Site) -> Assay: ...

@@ -1,6 +1,5 @@
 """Time and peak memory of reading a million stored episodes. The store is made-up load, not a campaign."""
 
-import json
 import os
 import random
 import sqlite3
@@ -14,6 +13,7 @@ from typing import Any
 
 from artifacts.records import Records, series, text_hash
 from attestation.confirmation import binding
+from attestation.ledger import ContractFrozen, Decided, Entry, Proposal, SearchStopped, Submitted
 from attestation.state import State
 from contracts.contract import Contract, Pack, Task
 from contracts.evidence import Row, Schedule, Verdict
@@ -38,12 +38,16 @@ def fill(folder: Path, attempts: int, tasks: int) -> None:
     schedule = Schedule(order=tuple(range(tasks))).model_dump_json()
     with closing(Records(folder / ".git", NAME)) as records:
 
-        def record(kind: str, documents: Any = (), **fields: Any) -> None:
-            text = json.dumps({"kind": kind, "previous": state.tip, "at": "2000-01-01", "refs": {}, **fields})
-            records.append(text, documents, {"train": spend})
+        def record(entry: Entry, *documents: str) -> None:
+            text = entry.text(state.tip)
+            records.append(text, list(documents), {"train": spend})
             state.apply(text)
 
-        record("frozen", start=start, budget={"attempts": attempts}, sealed_tasks=0, **binding(contract))
+        budget = {"attempts": attempts}
+        record(
+            ContractFrozen(start=start, budget=budget, sandbox=None, sealed_tasks=0, **binding(contract)),
+            contract.text,
+        )
         for number, commit in enumerate(commits, 1):
             rate, kept = 0.3 + 25 * state.generation / max(attempts, 50), number % 50 == 0
             arms = [("baseline", state.head)] * (number % 50 == 1) + [("candidate", commit)]
@@ -53,27 +57,31 @@ def fill(folder: Path, attempts: int, tasks: int) -> None:
                     rows = _rows(contract, state.generation, player, rate, spend)
                     values = ((number, arm, key, row) for row in rows)
                     db.executemany("INSERT INTO episodes VALUES (NULL, 'train', ?, ?, ?, ?, '')", values)
-            about = {"commit": commit, "baseline": state.head, "generation": state.generation, "tree": commit}
-            record(
-                "proposed",
-                attempt=number,
-                summary=f"Rule {number}",
-                detail="",
-                usage=None,
-                documents=[schedule],
-                schedule=text_hash(schedule),
-                **about,
-            )
+            about = {
+                "commit": commit,
+                "tree": commit,
+                "violations": (),
+                "detail": "",
+                "summary": f"Rule {number}",
+            }
+            record(Proposal(number=number, base=state.head, **about))
+            about |= {"baseline": state.head, "generation": state.generation, "schedule": text_hash(schedule)}
+            record(Submitted(attempt=number, proposal=number, **about), schedule)
             verdict = _verdict(contract, rate, kept, random.Random(number))
+            ruling = {
+                "evidence": None,
+                "halted": None,
+                "stop": None,
+                "chain": "",
+                "detail": "",
+                "paused": False,
+            }
             record(
-                "decided",
-                verdict=verdict,
-                spent=spend.episodes,
-                episodes=spend.episodes,
-                paused=False,
-                halted=None,
+                Decided(
+                    attempt=number, verdict=verdict, spent=spend.episodes, episodes=spend.episodes, **ruling
+                )
             )
-        record("stopped", reason="attempts")
+        record(SearchStopped(reason="attempts", detail=""))
 
 
 def _commits(folder: Path, count: int) -> list[str]:

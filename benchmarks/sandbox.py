@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from actor.sandbox import Confinement, pick, run
+from assays import kinds
 from assays.command.config import CommandConfig
 from assays.protocol import Case, Episode, Site
 
@@ -33,7 +34,7 @@ def measure(mechanism: str, folder: Path) -> list[float]:
     starts = [median_ms(partial(run, ["true"], checkout, view), 15) for view in views]
     site = Site(folder, folder, checkout.parent, (), (), mechanism)
     episode = Episode("commit", "train", Case("a", "a", "", {"id": "a"}), 0, 0)
-    with closing(CommandConfig(command=(sys.executable, "-c", EVALUATOR)).build(site)) as assay:
+    with closing(kinds.build(CommandConfig(command=(sys.executable, "-c", EVALUATOR)), site)) as assay:
         assert assay.play(checkout, episode).outcome.reward == 1
         return [*starts, median_ms(partial(assay.play, checkout, episode), 3000)]
 

@@ -12,9 +12,15 @@ from distributed import Client, Event, Future, KilledWorker, Worker
 from pydantic import JsonValue
 
 from artifacts.objects import Object, Objects
-from assays.cluster.parcels import objects_of, pack_folder, read
-from assays.cluster.station import Order, Station, Sweeper, objection, play_once
-from assays.harness import harness_digest
+from assays.cluster.transfer import objects_of, pack_folder, read
+from assays.cluster.worker import (
+    CleanupPlugin,
+    EpisodeRequest,
+    RunnerPlugin,
+    code_digest,
+    play_once,
+    setup_problem,
+)
 from assays.protocol import AssayConfig, Episode, Played, Site
 from contracts.endings import Ending
 from contracts.errors import InfrastructureError, UserError
@@ -55,18 +61,18 @@ class ClusterRunner:
                 "The Dask scheduler has no worker. Start one with `dask worker ADDRESS`."
             )
         self._sent = objects_of(self._store, commit, self._omitted)
-        identity: dict[str, JsonValue] = {"harness": harness_digest(), "assay": self._identity}
+        identity: dict[str, JsonValue] = {"code": code_digest(), "assay": self._identity}
         objects = read(self._store, self._sent)
         try:
-            client.register_plugin(Sweeper(self._name, client.id))
+            client.register_plugin(CleanupPlugin(self._name, client.id))
             client.register_plugin(
-                Station(self._name, self._config, self._site, identity, commit, objects, self._omitted)
+                RunnerPlugin(self._name, self._config, self._site, identity, commit, objects, self._omitted)
             )
         except ImportError as error:
             raise UserError(
                 f"The cluster lacks crucible-jev ({error}). Install it on every machine."
             ) from error
-        if problems := list(filter(None, client.run(_objection, self._name).values())):
+        if problems := list(filter(None, client.run(_setup_problem, self._name).values())):
             raise UserError(problems[0])
 
     def prepare(self, baseline: str, candidate: str) -> None:
@@ -79,33 +85,33 @@ class ClusterRunner:
         self._arms, self._objects = (baseline, candidate), read(self._store, needed)
 
     def play(self, episode: Episode) -> Played:
-        folder, ticket = episode.case.folder, f"episode-{uuid.uuid4().hex}"
-        order = Order(episode, self._arms, self._objects, pack_folder(folder) if folder else None)
+        folder, key = episode.case.folder, f"episode-{uuid.uuid4().hex}"
+        request = EpisodeRequest(episode, self._arms, self._objects, pack_folder(folder) if folder else None)
         try:  # As bytes, so that Dask neither searches the task for keys of its own nor prints it.
             played = self._await(
-                self._client.submit(play_once, self._name, ticket, pickle.dumps(order), key=ticket)
+                self._client.submit(play_once, self._name, key, pickle.dumps(request), key=key)
             )
         except (KilledWorker, CancelledError, OSError, RuntimeError) as error:
             return Played(
                 Outcome(ending=Ending.WORKER_LOST, detail=f"the cluster failed ({type(error).__name__})")
             )
         with suppress(OSError, RuntimeError):
-            Event(ticket, self._client).clear()
+            Event(key, self._client).clear()
         return played
 
     def close(self) -> None:
         self._client.close()
 
     def _await(self, future: "Future[Played]") -> Played:
-        staffed = time.monotonic()
-        while time.monotonic() - staffed < EMPTY_SECONDS:
+        worker_seen = time.monotonic()
+        while time.monotonic() - worker_seen < EMPTY_SECONDS:
             with suppress(TimeoutError):
                 return Played(*future.result(timeout=2))
             if self._client.nthreads():
-                staffed = time.monotonic()
+                worker_seen = time.monotonic()
         future.cancel()
         return Played(Outcome(ending=Ending.CONFIGURATION, detail="the Dask cluster has no worker left"))
 
 
-async def _objection(station: str, dask_worker: Worker) -> str | None:
-    return await asyncio.to_thread(objection, station, dask_worker)
+async def _setup_problem(name: str, dask_worker: Worker) -> str | None:
+    return await asyncio.to_thread(setup_problem, name, dask_worker)

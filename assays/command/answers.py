@@ -24,7 +24,7 @@ _EXPECTED = {
 }
 
 
-class Answer(Frozen):
+class EvaluatorAnswer(Frozen):
     reward: Unit
     checks: dict[Annotated[str, StringConstraints(pattern=r"^[\w .:-]{1,64}$")], StrictBool] | None = None
     usage: Usage | None = None
@@ -70,7 +70,9 @@ class Listener:
         except (ValueError, RecursionError):
             return
         # A structured log line may well have an "error" among other keys.
-        is_answer = "reward" in found or ("error" in found and found.keys() <= Answer.model_fields.keys())
+        is_answer = "reward" in found or (
+            "error" in found and found.keys() <= EvaluatorAnswer.model_fields.keys()
+        )
         if is_answer and len(self.answers) < 2 and found not in self.answers:
             self.answers.append(found)
 
@@ -86,7 +88,7 @@ def interpret(found: dict[str, Any], seconds: float) -> Played:
     if found.get("error") is not None:
         raise Fault(Ending.ASSAY_ERROR, "The evaluator reported an error.", str(found["error"]), found)
     try:
-        answer = Answer.model_validate(found)
+        answer = EvaluatorAnswer.model_validate(found)
     except ValidationError as error:
         raise _refusal(error, found) from None
     outcome = Outcome(
@@ -102,8 +104,10 @@ def interpret(found: dict[str, Any], seconds: float) -> Played:
 def _refusal(error: ValidationError, found: dict[str, Any]) -> Fault:
     problem = error.errors()[0]
     key = str(problem["loc"][0]) if problem["loc"] else ""
-    if key in Answer.model_fields:
+    if key in EvaluatorAnswer.model_fields:
         cause = f"The evaluator's {key} is refused. {_EXPECTED.get(key, problem['msg'])}."
     else:
-        cause = f"The evaluator's answer has an unknown key. Use only {', '.join(Answer.model_fields)}."
+        cause = (
+            f"The evaluator's answer has an unknown key. Use only {', '.join(EvaluatorAnswer.model_fields)}."
+        )
     return Fault(Ending.BAD_ANSWER, cause, f"{key} = {json.dumps(found.get(key))}", found)

@@ -4,7 +4,7 @@ from typing import ClassVar, Literal
 
 from pydantic import Field
 
-from assays.protocol import Assay, AssayConfig, Site
+from assays.protocol import AssayConfig
 
 
 class CommandConfig(AssayConfig):
@@ -21,8 +21,3 @@ class CommandConfig(AssayConfig):
     """Paths that it may write to, besides its checkout and the temp folder."""
     timeout_seconds: float = Field(default=600, gt=0)
     """The time for one episode, with the evaluator's start-up."""
-
-    def build(self, site: Site) -> Assay:
-        from assays.command.assay import CommandAssay
-
-        return CommandAssay(self, site)

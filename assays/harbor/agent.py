@@ -44,7 +44,7 @@ _ENDINGS = {
 """An answer that was held is not here: the tests grade what the run left."""
 
 
-class Options(Frozen):
+class ActorOptions(Frozen):
     model: chat.ChatModel
     judge: JudgeConfig | None = None
     """With one, an answer is checked, and sent back for repair if it is not supported."""
@@ -54,7 +54,7 @@ class Options(Frozen):
 
 
 @dataclass(frozen=True)
-class _Noting(chat.Retry):
+class _RecordingRetry(chat.Retry):
     retried: list[Ending] = field(default_factory=list)
 
     def wait(self, error: chat.CallError, retried: int) -> float | None:
@@ -69,16 +69,16 @@ class ActorAgent(BaseAgent):  # type: ignore[misc]
     capabilities = AgentCapabilities(atif=True, skills=True)
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        ours = {name: kwargs.pop(name) for name in Options.model_fields if name in kwargs}
+        ours = {name: kwargs.pop(name) for name in ActorOptions.model_fields if name in kwargs}
         super().__init__(*args, **kwargs)
-        self._options = validated(Options, {"model": self.model_name} | ours)
+        self._options = validated(ActorOptions, {"model": self.model_name} | ours)
         self.adapt: Callable[[Agent, Remote], Agent] = lambda agent, _: agent
         """Given the standard agent, returns the one to run. It is called in the run's own thread."""
         self.opening: Sequence[chat.Message] = ()
         self.finish: Callable[[Outcome, Remote], object] = lambda *_: None
         """Called after the run and before the tests, as to put the delivered answer where they look."""
         self._stopped = threading.Event()
-        self._retry = _Noting(retries=self._options.call_retries, sleep=self._pause)
+        self._retry = _RecordingRetry(retries=self._options.call_retries, sleep=self._pause)
         self._conversation: Conversation | None = None
         self._served = Future[Outcome]()
 
@@ -92,7 +92,7 @@ class ActorAgent(BaseAgent):  # type: ignore[misc]
     @classmethod
     def preflight(cls, kwargs: dict[str, Any] | None = None, env: Mapping[str, str] | None = None) -> None:
         if "model" in (kwargs or {}):  # Harbor's own --model does not come here.
-            options = validated(Options, kwargs or {})
+            options = validated(ActorOptions, kwargs or {})
             options.model.check()
             if options.judge:
                 options.judge.check()

@@ -41,7 +41,7 @@ def importing_from(folder: Path) -> Iterator[None]:
         sys.dont_write_bytecode = was
 
 
-class Player:
+class CampaignAgent:
     def __init__(self, config: HarborConfig, site: Site) -> None:
         self._config, self._site = config, site
         self._model: ChatModel | None = None

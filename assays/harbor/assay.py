@@ -13,10 +13,10 @@ from pydantic import JsonValue
 from actor.redaction import redacted
 from artifacts.checkout import remove
 from assays.harbor import environments
-from assays.harbor.agents import Player, importing_from
+from assays.harbor.agents import CampaignAgent, importing_from
 from assays.harbor.config import HarborConfig
 from assays.harbor.runner import Runner
-from assays.harbor.tasks import Catalogue, content_of, folder_of
+from assays.harbor.tasks import HarborTasks, content_of, folder_of
 from assays.harbor.transcript import read_transcript
 from assays.protocol import Case, Episode, Packs, Played, Site, Tasks
 from contracts.contract import Stage
@@ -33,23 +33,23 @@ class HarborAssay:
 
     def __init__(self, config: HarborConfig, site: Site) -> None:
         self._config, self._site = config, site
-        self._player = Player(config, site)
+        self._agent = CampaignAgent(config, site)
         self._packs = Packs([], [])
         self._vetted: set[str] = set()
         self._lock = threading.Lock()
         self._running: Runner | None = None
 
     def identity(self) -> dict[str, JsonValue]:
-        settings = self._config.model_dump(mode="json", exclude=_NOT_IDENTITY) | self._player.identity()
+        settings = self._config.model_dump(mode="json", exclude=_NOT_IDENTITY) | self._agent.identity()
         settings |= {"environment": self._environment[0], "harbor": version("harbor")}
         return dict(self._without_keys(settings))
 
     def packs(self, tasks: Tasks) -> Packs:
-        self._packs = Catalogue(self._config, self._site).packs(tasks)
+        self._packs = HarborTasks(self._config, self._site).packs(tasks)
         return self._packs
 
     def check(self, checkout: Path) -> None:
-        self._player.check(checkout)
+        self._agent.check(checkout)
         self._vet([(case, "train") for case in self._packs.train])
         self._vet([(case, "sealed") for case in self._packs.sealed])
 
@@ -60,13 +60,13 @@ class HarborAssay:
         except UserError as error:
             return Played(Outcome(ending=Ending.CONFIGURATION, detail=str(error)))
         try:
-            instructions, skills = self._player.surface(checkout)
+            instructions, skills = self._agent.surface(checkout)
         except UserError as error:  # `check` passed on the head, so the candidate did this.
             code = Ending.AGENT_CRASH
             return Played(Outcome(ending=code, reward=0.0, failure_code=code.value, detail=str(error)))
         trial = self._runner().run(
             folder_of(episode.case),
-            self._player.settings | {"skills": skills},
+            self._agent.settings | {"skills": skills},
             self._site.scratch / "trials",
             reward=self._config.reward,
             extra_instructions=instructions,

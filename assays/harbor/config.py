@@ -6,7 +6,7 @@ from pydantic import Field, JsonValue, model_validator
 
 from actor.chat import ChatModel
 from assays.harbor.loading import import_harbor
-from assays.protocol import Assay, AssayConfig, Site
+from assays.protocol import AssayConfig
 
 
 class HarborConfig(AssayConfig):
@@ -50,9 +50,3 @@ class HarborConfig(AssayConfig):
 
     def import_libraries(self) -> None:
         import_harbor()
-
-    def build(self, site: Site) -> Assay:
-        import_harbor()
-        from assays.harbor.assay import HarborAssay
-
-        return HarborAssay(self, site)

@@ -7,7 +7,7 @@ import shlex
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from assays.harbor.box import RESERVED, VARIABLES
+from assays.harbor.shell import RESERVED, VARIABLES
 
 _WITHOUT_EFFECT = {"LABEL", "MAINTAINER", "EXPOSE", "CMD"}
 """Harbor replaces an image's command with its own."""

@@ -11,10 +11,10 @@ from harbor.models.task.task import Task
 
 from actor.redaction import redact
 from artifacts.checkout import remove
-from assays.harbor.box import launcher
 from assays.harbor.dockerfile import NeedsContainer
 from assays.harbor.local import recipe_for
 from assays.harbor.runner import Runner, local_environment
+from assays.harbor.shell import launcher
 from contracts.errors import UserError
 
 _CONTAINERS = 'Start Docker and set environment = "docker", or name a cloud environment'

@@ -1,7 +1,7 @@
 """A Harbor environment in Linux namespaces, for machines with no container engine.
 
 Files and background processes last from one command to the next. When the tests are uploaded, every
-process of the agent's is ended, and a second box takes over the files.
+process of the agent's is ended, and a second sandbox takes over the files.
 """
 
 import asyncio
@@ -21,7 +21,7 @@ from harbor.models.task.task import Task
 
 from artifacts.checkout import remove
 from artifacts.inputs import MAX_BYTES, MIB
-from assays.harbor import box
+from assays.harbor import shell
 from assays.harbor.dockerfile import NeedsContainer, Recipe, read_recipe
 
 MAX_OUTPUT = 16 * MIB
@@ -64,7 +64,7 @@ class LocalEnvironment(BaseEnvironment):  # type: ignore[misc]
         """`hidden` matters only for paths inside a system folder: nothing else of this machine is shown."""
         super().__init__(*args, **kwargs)
         self._hidden = [*map(Path, hidden), self.environment_dir.parent, self.trial_paths.trial_dir.parent]
-        self._box: box.Box | None = None
+        self._shell: shell.SandboxShell | None = None
         self._home: Path | None = None
         self._grading = False
 
@@ -80,8 +80,8 @@ class LocalEnvironment(BaseEnvironment):  # type: ignore[misc]
         self._recipe = recipe_for(Task(self.environment_dir.parent, disable_verification=True))
 
     async def start(self, force_build: bool) -> None:
-        self._home = Path(tempfile.mkdtemp(prefix="box-", dir=self.trial_paths.trial_dir)).resolve()
-        box.furnish(self._home)
+        self._home = Path(tempfile.mkdtemp(prefix="sandbox-", dir=self.trial_paths.trial_dir)).resolve()
+        shell.make_folders(self._home)
         await self._open()
         await self._must(join(["mkdir", "-p", "/tmp", *self._recipe.folders]))
         for source, target in self._recipe.copies:
@@ -107,7 +107,7 @@ class LocalEnvironment(BaseEnvironment):  # type: ignore[misc]
         # The agent may have removed its folder, and must still be graded.
         enter = f"cd {quote(cwd)} &&" if cwd else f"cd {quote(self._recipe.workdir)};"
         script = f"{enter} exec {join([*words, '/bin/bash', '-c', command])}"
-        with self._current.parcel() as out, self._current.parcel() as err:
+        with self._current.shared_file() as out, self._current.shared_file() as err:
             try:
                 code = await self._current.run(script, out, err, timeout_sec)
             except TimeoutError:  # In the words of Harbor's Docker environment, which agents look for.
@@ -116,65 +116,65 @@ class LocalEnvironment(BaseEnvironment):  # type: ignore[misc]
 
     async def upload_file(self, source_path: Path | str, target_path: str) -> None:
         source = Path(source_path)
-        with self._current.parcel() as parcel:
-            parcel.file.write(source.read_bytes())
-            parcel.file.flush()
+        with self._current.shared_file() as shared:
+            shared.file.write(source.read_bytes())
+            shared.file.flush()
             await self._must(
                 f"to={quote(target_path)}; mkdir -p -- {quote(posixpath.dirname(target_path) or '.')} && "
                 f'{{ [ ! -d "$to" ] || to="$to"/{quote(source.name)}; }} && '
-                f'cat {parcel.inside} > "$to" && chmod {source.stat().st_mode & 0o777:o} -- "$to"'
+                f'cat {shared.inside} > "$to" && chmod {source.stat().st_mode & 0o777:o} -- "$to"'
             )
 
     async def upload_dir(self, source_dir: Path | str, target_dir: str) -> None:
         if target_dir == "/tests" and not self._grading:
             self._grading = True
             await self._open()
-        with self._current.parcel() as parcel:
-            with tarfile.open(fileobj=parcel.file, mode="w") as archive:
+        with self._current.shared_file() as shared:
+            with tarfile.open(fileobj=shared.file, mode="w") as archive:
                 for entry in Path(source_dir).iterdir():
                     archive.add(entry, entry.name)
-            parcel.file.flush()
+            shared.file.flush()
             target = quote(target_dir)
-            await self._must(f"mkdir -p {target} && tar --no-same-owner -xf {parcel.inside} -C {target}")
+            await self._must(f"mkdir -p {target} && tar --no-same-owner -xf {shared.inside} -C {target}")
 
     async def download_file(self, source_path: str, target_path: Path | str) -> None:
-        with self._current.parcel() as parcel:
+        with self._current.shared_file() as shared:
             source = quote(source_path)
-            await self._must(f"[ -f {source} ] && head -c {MAX_BYTES + 1} -- {source} > {parcel.inside}")
+            await self._must(f"[ -f {source} ] && head -c {MAX_BYTES + 1} -- {source} > {shared.inside}")
             Path(target_path).parent.mkdir(parents=True, exist_ok=True)
-            Path(target_path).write_bytes(_bounded(parcel.file).read())
+            Path(target_path).write_bytes(_bounded(shared.file).read())
 
     async def download_dir(self, source_dir: str, target_dir: Path | str) -> None:
-        """Only plain files and folders leave the box."""
-        with self._current.parcel() as parcel:
+        """Only plain files and folders leave the sandbox."""
+        with self._current.shared_file() as shared:
             pack = f"tar --hard-dereference -cf - . | head -c {MAX_BYTES + 1}"
-            await self._must(f"cd {quote(source_dir)} && {pack} > {parcel.inside}")
+            await self._must(f"cd {quote(source_dir)} && {pack} > {shared.inside}")
             Path(target_dir).mkdir(parents=True, exist_ok=True)
-            with tarfile.open(fileobj=_bounded(parcel.file), mode="r:") as archive:
+            with tarfile.open(fileobj=_bounded(shared.file), mode="r:") as archive:
                 plain = (item for item in archive if (item.isfile() and not item.issparse()) or item.isdir())
                 archive.extractall(target_dir, plain, filter="data")
 
     @property
-    def _current(self) -> box.Box:
-        if self._box is None:
-            raise box.LocalSandboxError("The local sandbox is not running.")
-        return self._box
+    def _current(self) -> shell.SandboxShell:
+        if self._shell is None:
+            raise shell.LocalSandboxError("The local sandbox is not running.")
+        return self._shell
 
     async def _open(self) -> None:
         await self._close()
         assert self._home
-        arguments = box.arguments(self._home, self._hidden, not self._network_disabled, self._grading)
-        self._box = box.Box(self._home, arguments)
+        arguments = shell.arguments(self._home, self._hidden, not self._network_disabled, self._grading)
+        self._shell = shell.SandboxShell(self._home, arguments)
 
     async def _close(self) -> None:
-        running, self._box = self._box, None
+        running, self._shell = self._shell, None
         if running:
             await running.close()
 
     async def _must(self, script: str) -> None:
         """Run a step of our own, with none of the task's variables."""
-        with self._current.parcel() as said:
-            path = f"PATH={box.VARIABLES['PATH']}"
+        with self._current.shared_file() as said:
+            path = f"PATH={shell.VARIABLES['PATH']}"
             if await self._current.run(f"{path}; cd {quote(self._recipe.workdir)}; {script}", said, said):
                 raise RuntimeError(
                     f"A file could not be moved in the local sandbox: {_tail(said.file)[-500:]}"

@@ -82,13 +82,13 @@ class _Context(Stored):
     metadata: dict[str, Any] | None = None
 
 
-class _Graded(Stored):
+class _Rewards(Stored):
     rewards: dict[str, float] | None = None
 
 
 class _Phases(Stored):
     agent_result: _Context | None = None
-    verifier_result: _Graded | None = None
+    verifier_result: _Rewards | None = None
     exception_info: _Raised | None = None
     agent_execution: _Span | None = None
     verifier: _Span | None = None
@@ -102,7 +102,7 @@ class TrialRecord(_Phases):
     config: dict[str, Any] = Field(default_factory=dict)
 
 
-class Trial(NamedTuple):
+class FinishedTrial(NamedTuple):
     folder: Path
     outcome: Outcome
     rewards: dict[str, float] | None = None
@@ -115,15 +115,15 @@ def read_record(folder: Path) -> TrialRecord:
     return validate(read_json(folder / "result.json", MAX_RESULT), TrialRecord, folder / "result.json")
 
 
-def read_trial(folder: Path, reward: str = "reward") -> Trial:
+def read_trial(folder: Path, reward: str = "reward") -> FinishedTrial:
     """Classify a trial folder. `reward` picks among several. An unreadable result is a fault."""
     try:
         record = read_record(folder)
     except UserError as error:
-        return Trial(folder, Outcome(ending=Ending.WORKER_LOST, detail=str(error)))
+        return FinishedTrial(folder, Outcome(ending=Ending.WORKER_LOST, detail=str(error)))
     rewards = record.verifier_result and record.verifier_result.rewards
     metadata = record.agent_result and record.agent_result.metadata
-    return Trial(folder, outcome_of(record, reward), rewards or None, metadata or None)
+    return FinishedTrial(folder, outcome_of(record, reward), rewards or None, metadata or None)
 
 
 def outcome_of(record: TrialRecord, key: str = "reward") -> Outcome:

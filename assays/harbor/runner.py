@@ -11,7 +11,7 @@ from uuid import uuid4
 
 from actor.redaction import redact
 from assays.harbor.loading import import_harbor
-from assays.harbor.results import Trial, read_trial
+from assays.harbor.results import FinishedTrial, read_trial
 from contracts.endings import Ending
 from contracts.evidence import Outcome
 
@@ -45,7 +45,7 @@ class Runner:
         equip: Callable[[Any], None] | None = None,
         reward: str = "reward",
         **settings: Any,
-    ) -> Trial:
+    ) -> FinishedTrial:
         """Run one trial in the new folder `trials / name`, which is kept. A failure is in the outcome.
 
         `agent` is Harbor's `AgentConfig`, and `settings` are further keys of its `TrialConfig`. Both are
@@ -63,19 +63,19 @@ class Runner:
             refusal = running.result()
         except CancelledError:
             refusal = Outcome(ending=Ending.WORKER_LOST, detail="The trial was stopped.")
-        trial = Trial(folder, refusal) if refusal else read_trial(folder, reward)
+        trial = FinishedTrial(folder, refusal) if refusal else read_trial(folder, reward)
         return trial._replace(
             outcome=trial.outcome.model_copy(update={"seconds": time.monotonic() - started})
         )
 
     async def _run(self, config: dict[str, Any], equip: Callable[[Any], None] | None) -> Outcome | None:
         from harbor.models.trial.config import TrialConfig
-        from harbor.trial.trial import Trial as HarborTrial
+        from harbor.trial.trial import Trial
 
         self._trials.add(asyncio.current_task())
         ending = Ending.CONFIGURATION
         try:
-            trial = await HarborTrial.create(TrialConfig.model_validate(config))
+            trial = await Trial.create(TrialConfig.model_validate(config))
             if equip:
                 equip(trial.agent)
             ending = Ending.ASSAY_ERROR

@@ -58,7 +58,7 @@ def folder_of(case: Case) -> Path:
     return case.folder
 
 
-class Catalogue:
+class HarborTasks:
     """Reads tasks from the user's folders or Harbor's cache, never from a checkout."""
 
     def __init__(self, config: HarborConfig, site: Site) -> None:
@@ -120,11 +120,6 @@ class Catalogue:
                 raise UserError(
                     f"tasks.{key}: {which} is not a valid Harbor task ({cause}). Mend it."
                 ) from None
-        for aspect, what in ("id", "name"), ("content", "content"):
-            if repeats := len(cases) - len({getattr(case, aspect) for case in cases}):
-                raise UserError(
-                    f"tasks.{key}: {repeats} task(s) repeat the {what} of another. Keep one each."
-                )
         return cases
 
     @cached_property

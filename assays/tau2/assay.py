@@ -11,7 +11,7 @@ from pydantic import JsonValue
 from assays.protocol import Episode, Packs, Played, Site, Tasks
 from assays.tau2.config import Tau2Config
 from assays.tau2.install import find, locate
-from assays.tau2.packs import Catalogue
+from assays.tau2.packs import Tau2Tasks
 from assays.tau2.pool import Pool
 from contracts.endings import Ending
 from contracts.errors import UserError
@@ -54,7 +54,7 @@ class Tau2Assay:
         }
 
     def packs(self, tasks: Tasks) -> Packs:
-        catalogue = Catalogue(self._install.folder(self._config.domain))
+        catalogue = Tau2Tasks(self._install.folder(self._config.domain))
         train = catalogue.train(tasks.train)
         gold = self._install.gold_paths()
         if self._config.python and (default := find(Path(sys.executable))):

@@ -26,14 +26,14 @@ CUT_OFF = "cut_off"
 """The role of calls whose use is unknown. On their own role's bill they would make all of it unknown."""
 
 
-class _Finding(BaseModel):
+class _Assessment(BaseModel):
     expectedOutcome: str
     metExpectation: bool
     reasoning: str
 
 
-class _Findings(BaseModel):
-    results: list[_Finding]
+class _Assessments(BaseModel):
+    results: list[_Assessment]
 
 
 class Calls:
@@ -127,7 +127,7 @@ class Calls:
     def _findings(self, text: str) -> Message:
         """tau2 would count an expectation that the judge left out as met."""
         try:
-            findings = _Findings.model_validate_json(re.sub(r"^```\w*|```$", "", text.strip()))
+            findings = _Assessments.model_validate_json(re.sub(r"^```\w*|```$", "", text.strip()))
         except ValidationError:
             raise CallError(Ending.BAD_ANSWER, "the verdict is not the JSON that was asked for") from None
         if len(findings.results) != self._expectations:

@@ -6,7 +6,7 @@ from pydantic import Discriminator, Field, Tag, model_validator
 
 from actor.chat import ChatModel
 from actor.judges import ChatJudge, JevJudge, Judge
-from assays.protocol import Assay, AssayConfig, AssumedUse, Site
+from assays.protocol import AssayConfig, AssumedUse
 from assays.tau2.install import Domain
 from contracts.base import Frozen
 
@@ -92,8 +92,3 @@ class Tau2Config(AssayConfig):
         if self.actor is None or self.actor.judge == "none":
             return None
         return JevJudge() if self.actor.judge == "jev" else ChatJudge(model=self.models["agent"])
-
-    def build(self, site: Site) -> Assay:
-        from assays.tau2.assay import Tau2Assay
-
-        return Tau2Assay(self, site)

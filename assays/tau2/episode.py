@@ -12,10 +12,10 @@ from tau2.orchestrator.orchestrator import Orchestrator
 from actor import chat
 from assays.tau2.calls import Calls, Report
 from assays.tau2.config import Tau2Config
+from assays.tau2.domain import LoadedDomain
+from assays.tau2.participants import UnreadablePolicy, participants
 from assays.tau2.safety import is_safe
-from assays.tau2.seating import UnreadablePolicy, seat
 from assays.tau2.transcript import transcript
-from assays.tau2.world import World
 from contracts.endings import Ending
 
 FAILURE_CODES = {
@@ -28,12 +28,12 @@ FAILURE_CODES = {
 """By the first of tau2's criteria that was missed. An agent's own ending is its own code."""
 
 
-class Table:
+class EpisodePlayer:
     """Built in the warm parent. Each fork plays once."""
 
     def __init__(self, config: Tau2Config) -> None:
         self.config = config
-        self._world = World(config.domain)
+        self._domain = LoadedDomain(config.domain)
         for model in config.models.values():
             model.check()
             chat.warm(model)
@@ -61,15 +61,15 @@ class Table:
         if result["ending"].scored:
             made = [call for turn in messages if turn.role == "assistant" for call in turn.tool_calls or ()]
             result["checks"] = {
-                "safety": is_safe(self.config.domain, self._world.writes, trajectory),
-                "tool_contract": result["ending"] != Ending.BAD_CALL and all(map(self._world.fits, made)),
+                "safety": is_safe(self.config.domain, self._domain.writes, trajectory),
+                "tool_contract": result["ending"] != Ending.BAD_CALL and all(map(self._domain.fits, made)),
             }
         report(result | calls.bill() | {"trajectory": trajectory})
 
     def _arrange(self, policy: str, task: Any, seed: int, calls: Calls) -> Any:
-        config, environment = self.config, self._world.environment()
-        agent, user = seat(
-            config, self._world, calls, policy=policy, environment=environment, task=task, seed=seed
+        config, environment = self.config, self._domain.environment()
+        agent, user = participants(
+            config, self._domain, calls, policy=policy, environment=environment, task=task, seed=seed
         )
         return Orchestrator(
             domain=config.domain,

@@ -1,7 +1,6 @@
 """Train and sealed packs from a domain's task file."""
 
 import json
-from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -30,7 +29,7 @@ def _distinct(cases: Iterable[Case]) -> list[Case]:
     return list(first.values())
 
 
-class Catalogue:
+class Tau2Tasks:
     """A domain's tasks and splits. No message names a task of the sealed pack."""
 
     def __init__(self, folder: Path) -> None:
@@ -88,11 +87,7 @@ class Catalogue:
         for place, name in enumerate(ids, 1):
             if name not in self._tasks:
                 raise UserError(f"tasks.{key}: id number {place} is not in this domain. Check its spelling.")
-        cases = self._cases(ids)
-        counts = Counter(case.content for case in cases)
-        if places := [str(place) for place, case in enumerate(cases, 1) if counts[case.content] > 1]:
-            raise UserError(f"tasks.{key}: ids number {', '.join(places)} repeat a task. List each once.")
-        return cases
+        return self._cases(ids)
 
     def _draw(self, key: str, count: int, preferred: list[str], train: list[Case]) -> list[Case]:
         if count < 0:

@@ -17,7 +17,7 @@ from assays.tau2.loading import import_tau2
 from contracts.errors import UserError
 
 if TYPE_CHECKING:
-    from assays.tau2.episode import Table
+    from assays.tau2.episode import EpisodePlayer
 
 GRACE_SECONDS = 5
 """How long after its timeout an episode that cannot even notice the closed socket is ended by the kernel."""
@@ -29,10 +29,10 @@ def main() -> None:
     with control.makefile("rb") as lines:
         config = Tau2Config.model_validate_json(lines.readline())
     import_tau2()
-    from assays.tau2.episode import Table
+    from assays.tau2.episode import EpisodePlayer
 
     try:
-        table = Table(config)
+        player = EpisodePlayer(config)
     except UserError as error:
         sys.exit(str(error))
     gc.freeze()  # collections in a fork would otherwise copy every page of the parent
@@ -44,7 +44,7 @@ def main() -> None:
         while descriptors := socket.recv_fds(control, 1, 1)[1]:
             if os.fork() == 0:
                 os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-                _play(table, socket.socket(fileno=descriptors[0]))
+                _play(player, socket.socket(fileno=descriptors[0]))
             os.close(descriptors[0])
     os.killpg(0, signal.SIGKILL)
 
@@ -55,16 +55,16 @@ def _reap(*_: object) -> None:
             pass
 
 
-def _play(table: "Table", channel: socket.socket) -> NoReturn:
+def _play(player: "EpisodePlayer", channel: socket.socket) -> NoReturn:
     def report(message: dict[str, Any]) -> None:
         channel.sendall(json.dumps(message).encode() + b"\n")
 
     try:
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-        signal.alarm(math.ceil(table.config.timeout_seconds) + GRACE_SECONDS)
+        signal.alarm(math.ceil(player.config.timeout_seconds) + GRACE_SECONDS)
         request = json.loads(channel.makefile("rb").readline())
         threading.Thread(target=_leave_when_closed, args=[channel], daemon=True).start()
-        table.play(report=report, **request)
+        player.play(report=report, **request)
     except Exception:
         traceback.print_exc(file=sys.stderr)
     finally:

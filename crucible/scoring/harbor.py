@@ -11,10 +11,10 @@ from artifacts.inputs import read_json, validate
 from assays.harbor.results import MAX_RESULT, Stored, TrialRecord, outcome_of, read_record
 from contracts.endings import Ending
 from contracts.errors import UserError
-from crucible.scoring.results import Result, Results
+from crucible.scoring.results import EpisodeResult, Results
 
 
-class _Task(Stored):
+class _NamedTask(Stored):
     name: str | None = None
     path: str | None = None
 
@@ -23,7 +23,7 @@ class _Task(Stored):
         return self.name or PurePath(self.path or "").name
 
 
-class _Locked(_Task):
+class _Locked(_NamedTask):
     digest: str
 
 
@@ -47,17 +47,17 @@ def harbor_results(path: Path, priced: bool) -> Results | None:
     for planned in plan:
         if results.contents.setdefault(planned.task.label, planned.task.digest) != planned.task.digest:
             raise UserError(f"{job} has two tasks called {planned.task.label!r}. Run one dataset per job.")
-    found: dict[str, list[Result]] = {task: [] for task in counts}
+    found: dict[str, list[EpisodeResult]] = {task: [] for task in counts}
     for folder in sorted(file.parent for file in job.glob("*/result.json")):
         try:
             record = read_record(folder)
         except UserError:  # Harbor does not write it atomically. Its place in the grid stays empty.
             continue
-        task = validate(record.config.get("task") or {"name": record.task_name}, _Task, folder).label
+        task = validate(record.config.get("task") or {"name": record.task_name}, _NamedTask, folder).label
         if len(found.get(task, ())) >= counts[task]:
             raise UserError(f"{folder} is a trial that {job} did not plan. Move it out of the job's folder.")
         found[task].append(_result(record))
-    absent = Result(None, Ending.WORKER_LOST, "no readable result.json")
+    absent = EpisodeResult(None, Ending.WORKER_LOST, "no readable result.json")
     for task, trials in found.items():
         results.episodes[task] = dict(enumerate(trials + [absent] * (counts[task] - len(trials))))
     first = plan[0]
@@ -83,7 +83,7 @@ def _plan(job: Path) -> list[_Planned]:
     return plan
 
 
-def _result(record: TrialRecord) -> Result:
+def _result(record: TrialRecord) -> EpisodeResult:
     outcome = outcome_of(record)
     cause = "" if outcome.ending.scored else f"{outcome.ending}: {outcome.detail[:200]}"
-    return Result(outcome.reward, outcome.ending, cause, outcome.usage, outcome.seconds)
+    return EpisodeResult(outcome.reward, outcome.ending, cause, outcome.usage, outcome.seconds)

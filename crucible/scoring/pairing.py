@@ -11,13 +11,13 @@ from contracts.errors import UserError
 from contracts.evidence import Arm, Evidence, Row, Schedule
 from contracts.promotion import decide
 from contracts.rule import Rule
-from crucible.scoring.results import MAX_PAIRS, Result, Results, Trial
+from crucible.scoring.results import MAX_PAIRS, EpisodeResult, Results, TrialLabel
 from crucible.scoring.sources import read_results
 
 MAX_LISTED = 100
-_ABSENT = Result(None, cause="no result")
+_ABSENT = EpisodeResult(None, cause="no result")
 
-type Plan = dict[str, list[Trial | None]]
+type TrialsByTask = dict[str, list[TrialLabel | None]]
 """By task, the labels of its trials. None stands for a trial that neither file has."""
 
 
@@ -65,7 +65,7 @@ def _refuse_other_tasks(before: Results, after: Results) -> None:
             )
 
 
-def _plan(before: Results, after: Results) -> Plan:
+def _plan(before: Results, after: Results) -> TrialsByTask:
     """Every task of either file, each with as many trials as the one that has most."""
     tasks, planned = (
         sorted(before.episodes | after.episodes),
@@ -97,7 +97,7 @@ def _refuse_too_many(tasks: int, trials: int) -> None:
         )
 
 
-def _pack(plan: Plan, before: Results, after: Results) -> Pack:
+def _pack(plan: TrialsByTask, before: Results, after: Results) -> Pack:
     """A task of no family is a family of its own, with its copies."""
     families, contents = before.families | after.families, before.contents | after.contents
     tasks = (
@@ -111,14 +111,14 @@ def _pack(plan: Plan, before: Results, after: Results) -> Pack:
     return Pack(tasks=join_copies(tuple(tasks)), trials=len(next(iter(plan.values()))))
 
 
-def _results(results: Results, plan: Plan) -> Iterator[tuple[str, int, Result]]:
+def _results(results: Results, plan: TrialsByTask) -> Iterator[tuple[str, int, EpisodeResult]]:
     for task, labels in plan.items():
         episodes = results.episodes.get(task, {})
         for trial, label in enumerate(labels):
             yield task, trial, _ABSENT if label is None else episodes.get(label, _ABSENT)
 
 
-def _arm(name: str, results: Results, plan: Plan, contract: str) -> Arm:
+def _arm(name: str, results: Results, plan: TrialsByTask, contract: str) -> Arm:
     rows = (
         Row(contract=contract, commit=name, task=task, trial=trial, seed=0, reward=reward, ending=ending)
         for task, trial, (reward, ending, *_) in _results(results, plan)
@@ -127,7 +127,7 @@ def _arm(name: str, results: Results, plan: Plan, contract: str) -> Arm:
     return Arm(commit=name, rows=tuple(rows))
 
 
-def _missing(arms: dict[str, Results], plan: Plan) -> Iterator[dict[str, Any]]:
+def _missing(arms: dict[str, Results], plan: TrialsByTask) -> Iterator[dict[str, Any]]:
     for name, results in arms.items():
         for task, trial, result in _results(results, plan):
             if result.reward is None:

@@ -9,11 +9,11 @@ from contracts.usage import Usage
 
 MAX_PAIRS = 1_000_000
 
-type Trial = int | str
+type TrialLabel = int | str
 """A trial's label in its file: a number, or any text."""
 
 
-class Result(NamedTuple):
+class EpisodeResult(NamedTuple):
     reward: float | None
     """None where the episode was not scored."""
     ending: Ending = Ending.COMPLETED
@@ -27,7 +27,7 @@ class Result(NamedTuple):
 @dataclass
 class Results:
     path: Path
-    episodes: dict[str, dict[Trial, Result]] = field(default_factory=dict)
+    episodes: dict[str, dict[TrialLabel, EpisodeResult]] = field(default_factory=dict)
     """By task and trial. A task that was planned and never run is here too."""
     planned_trials: int = 0
     """Trials 0 to this count were planned for each task. 0 if the file does not say."""

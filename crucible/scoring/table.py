@@ -6,7 +6,7 @@ from pathlib import Path
 
 from artifacts.tables import Row, read_table
 from contracts.usage import Usage
-from crucible.scoring.results import Result, Results, Trial
+from crucible.scoring.results import EpisodeResult, Results, TrialLabel
 
 TASK = ("task", "task_id", "id")
 TRIAL = ("trial", "trial_id")
@@ -32,26 +32,26 @@ def table_results(path: Path, priced: bool) -> Results:
     return results
 
 
-def _trial(row: Row) -> Trial:
+def _trial(row: Row) -> TrialLabel:
     return _label(row.text(TRIAL) or row.id(TRIAL))
 
 
 @lru_cache(maxsize=1024)
-def _label(label: str) -> Trial:
+def _label(label: str) -> TrialLabel:
     """`1`, `01` and `1.0` are one trial."""
     return int(numbered[1]) if (numbered := _NUMBERED.fullmatch(label)) else label
 
 
-def _result(row: Row) -> Result:
+def _result(row: Row) -> EpisodeResult:
     reward = row.number("reward")
     if reward is None:
-        return Result(None, cause=f"empty reward on {row.table.unit} {row.line}")
+        return EpisodeResult(None, cause=f"empty reward on {row.table.unit} {row.line}")
     if not 0 <= reward <= 1:
         raise row.refuse("reward", "is not between 0 and 1. Rescale the rewards, or write them with a %.")
-    return Result(reward)
+    return EpisodeResult(reward)
 
 
-def _priced(row: Row) -> Result:
+def _priced(row: Row) -> EpisodeResult:
     """With what the optional columns say that the episode used."""
     amounts = {name: row.number(name) for name in ("cost_usd", "seconds")}
     for name, amount in amounts.items():

@@ -13,7 +13,7 @@ from contracts.base import sha256
 from contracts.endings import Ending
 from contracts.errors import UserError
 from contracts.usage import Count, Usage
-from crucible.scoring.results import MAX_PAIRS, Result, Results
+from crucible.scoring.results import MAX_PAIRS, EpisodeResult, Results
 
 _TAU2 = re.compile(rb'(?:\xef\xbb\xbf)?\s*+\{.*?"simulations"\s*:', re.DOTALL)
 ENDINGS = {
@@ -147,17 +147,21 @@ def _stated(value: Any) -> Any:
     return [_stated(inner) for inner in value] if isinstance(value, list) else value
 
 
-def _result(simulation: _Simulation, place: str) -> Result:
+def _result(simulation: _Simulation, place: str) -> EpisodeResult:
     reason = simulation.termination_reason
     # NVIDIA's --skip-failed-samples records any exception as an agent's error with no messages and reward 0.
     if simulation.skipped or (reason == "agent_error" and simulation.messages == []):
-        return Result(None, Ending.ASSAY_ERROR, "skipped after an error")
+        return EpisodeResult(None, Ending.ASSAY_ERROR, "skipped after an error")
     ending = ENDINGS.get(reason, Ending.ASSAY_ERROR)
     if not ending.scored:
-        return Result(None, ending, reason)
+        return EpisodeResult(None, ending, reason)
     reward = simulation.reward_info.reward if simulation.reward_info else None
     if reward is None:
-        return Result(None, cause="not graded") if ending == Ending.COMPLETED else Result(0.0, ending)
+        return (
+            EpisodeResult(None, cause="not graded")
+            if ending == Ending.COMPLETED
+            else EpisodeResult(0.0, ending)
+        )
     if type(reward) not in (int, float) or not 0 <= reward <= 1:
         raise UserError(f"{place}: reward {json.dumps(reward):.40} is not a number from 0 to 1. Mend it.")
-    return Result(float(reward), ending)
+    return EpisodeResult(float(reward), ending)

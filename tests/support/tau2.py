@@ -5,9 +5,10 @@ from contextlib import closing, contextmanager
 from datetime import date
 from itertools import groupby
 
+from assays import kinds
 from assays.protocol import Episode, Site
 from assays.tau2.config import Tau2Config
-from assays.tau2.playbook.agent import Agent
+from assays.tau2.playbook.agent import PlaybookAgent
 from assays.tau2.playbook.customer import call_support
 from assays.tau2.playbook.rules import parse
 from tests.support.model_server import text, tool_calls
@@ -18,7 +19,7 @@ def opened(folder, policy_text="Help the customer.", **settings):
     """An assay whose checkout is `folder`."""
     (folder / "policy.md").write_text(policy_text)
     site = Site(folder, folder, folder, hidden=(), surface=("policy.md",), sandbox="none")
-    with closing(Tau2Config(**settings).build(site)) as assay:
+    with closing(kinds.build(Tau2Config(**settings), site)) as assay:
         yield assay
 
 
@@ -44,7 +45,7 @@ def playbook_answer(request, policy=None):
     else:
         functions = [tool["function"] for tool in request.body["tools"]]
         tools = {function["name"]: set(function["parameters"]["properties"]) for function in functions}
-        script = Agent(parse(policy or system), tools, date(2025, 2, 25)).converse(first[0])
+        script = PlaybookAgent(parse(policy or system), tools, date(2025, 2, 25)).converse(first[0])
     move = next(script)
     for parts in heard:
         move = script.send(parts)

@@ -7,13 +7,15 @@ Importing this package does not import tau2.
 import inspect
 from typing import Any
 
-from assays.tau2.playbook.agent import Agent
+from assays.tau2.playbook.agent import PlaybookAgent
 from assays.tau2.playbook.customer import call_support
+from assays.tau2.playbook.participant import Participant
 from assays.tau2.playbook.rules import parse
-from assays.tau2.playbook.seat import Seat
 
 
-def players(*, policy: str, environment: Any, task: Any, seed: int, slip: float) -> tuple[Seat, Seat]:
+def players(
+    *, policy: str, environment: Any, task: Any, seed: int, slip: float
+) -> tuple[Participant, Participant]:
     """The agent and the user for tau2's orchestrator. Raises `ValueError` for a rule that cannot be read.
 
     The agent is given the policy and its tools' signatures. Of the task, the customer is given only
@@ -25,6 +27,6 @@ def players(*, policy: str, environment: Any, task: Any, seed: int, slip: float)
     rules = [rule for rule in parse(policy) if not rule.overlooked(seed, slip)]
     scenario = task.user_scenario.instructions
     return (
-        Seat("assistant", Agent(rules, tools, get_today()).converse),
-        Seat("user", lambda greeting: call_support(scenario.known_info, scenario.reason_for_call)),
+        Participant("assistant", PlaybookAgent(rules, tools, get_today()).converse),
+        Participant("user", lambda greeting: call_support(scenario.known_info, scenario.reason_for_call)),
     )

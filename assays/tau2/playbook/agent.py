@@ -7,15 +7,15 @@ from itertools import groupby
 from typing import Any
 
 from assays.tau2.playbook.customer import BETWEEN_RESULTS, DO_YOU_AGREE, PLEASE_RUN, TRANSFERRED
-from assays.tau2.playbook.rules import Call, Rule
-from assays.tau2.playbook.seat import Script
+from assays.tau2.playbook.participant import Script
+from assays.tau2.playbook.rules import PlaybookRule, ScriptedCall
 
 _TRANSFER = "transfer_to_human_agents"
 _ACCOUNT_TOOLS = ("get_data_usage", "get_bills_for_customer")
 
 
-class Agent:
-    def __init__(self, rules: list[Rule], tools: dict[str, set[str]], today: date) -> None:
+class PlaybookAgent:
+    def __init__(self, rules: list[PlaybookRule], tools: dict[str, set[str]], today: date) -> None:
         """`tools` gives the parameters of each of the agent's own tools. Any other tool is the phone's."""
         self._rules = rules
         self._tools = tools
@@ -36,11 +36,13 @@ class Agent:
 
     def _look_up(self, phone: str) -> Script[str]:
         """Find the caller's line, and sum up the account in the words that rules can test."""
-        (customer,) = yield from _fetch([Call("get_customer_by_phone", {"phone_number": phone})])
-        lines = yield from _fetch([Call("get_details_by_id", {"id": id}) for id in customer["line_ids"]])
+        (customer,) = yield from _fetch([ScriptedCall("get_customer_by_phone", {"phone_number": phone})])
+        lines = yield from _fetch(
+            [ScriptedCall("get_details_by_id", {"id": id}) for id in customer["line_ids"]]
+        )
         line = next(line for line in lines if line["phone_number"] == phone)
         self._ids = {"customer_id": customer["customer_id"], "line_id": line["line_id"]}
-        usage, bills = yield from _fetch([self._filled(Call(name, {})) for name in _ACCOUNT_TOOLS])
+        usage, bills = yield from _fetch([self._filled(ScriptedCall(name, {})) for name in _ACCOUNT_TOOLS])
         if overdue := [bill["bill_id"] for bill in bills if bill["status"] == "Overdue"]:
             self._ids["bill_id"] = overdue[0]
         allowance = float(usage["data_limit_gb"]) + float(usage["data_refueling_gb"])
@@ -53,17 +55,17 @@ class Agent:
         }
         return "; ".join(fact for fact, holds in facts.items() if holds)
 
-    def _on_phone(self, source: Call) -> bool:
+    def _on_phone(self, source: ScriptedCall) -> bool:
         return source.name not in self._known
 
-    def _could_apply(self, rule: Rule) -> bool:
+    def _could_apply(self, rule: PlaybookRule) -> bool:
         return all(s.holds(self._known[s.source.name]) for s in rule.symptoms if not self._on_phone(s.source))
 
-    def _checks(self, rules: list[Rule]) -> list[Call]:
+    def _checks(self, rules: list[PlaybookRule]) -> list[ScriptedCall]:
         sources = (symptom.source for rule in rules for symptom in rule.symptoms)
         return list({str(source): source for source in sources if self._on_phone(source)}.values())
 
-    def _apply(self, rule: Rule) -> Script[None]:
+    def _apply(self, rule: PlaybookRule) -> Script[None]:
         """Run the actions. After a fix on the phone, read the rule's checks again: it may uncover a fault."""
         for mine, actions in groupby(rule.actions, lambda action: action.name in self._tools):
             if mine:
@@ -72,22 +74,22 @@ class Agent:
             else:
                 yield from self._ask([*actions, *self._checks([rule])])
 
-    def _do(self, action: Call) -> Script[None]:
+    def _do(self, action: ScriptedCall) -> Script[None]:
         if action.name != _TRANSFER:
             yield f"I would like to run {action} on your account. {DO_YOU_AGREE}"
         yield [action]
         if action.name == _TRANSFER:
             yield TRANSFERRED
 
-    def _ask(self, steps: list[Call]) -> Script[None]:
+    def _ask(self, steps: list[ScriptedCall]) -> Script[None]:
         if steps:
             (reply,) = yield f"{PLEASE_RUN} {', '.join(map(str, steps))} and tell me what you see."
             self._readings.update(zip(map(str, steps), reply.split(BETWEEN_RESULTS), strict=True))
 
-    def _filled(self, action: Call) -> Call:
+    def _filled(self, action: ScriptedCall) -> ScriptedCall:
         ids = {name: value for name, value in self._ids.items() if name in self._tools[action.name]}
-        return Call(action.name, ids | action.arguments)
+        return ScriptedCall(action.name, ids | action.arguments)
 
 
-def _fetch(lookups: list[Call]) -> Script[list[Any]]:
+def _fetch(lookups: list[ScriptedCall]) -> Script[list[Any]]:
     return [json.loads(result) for result in (yield lookups)]

@@ -2,8 +2,8 @@
 
 import re
 
+from assays.tau2.playbook.participant import Script
 from assays.tau2.playbook.rules import calls
-from assays.tau2.playbook.seat import Script
 
 PLEASE_RUN = "On your phone, please run"
 DO_YOU_AGREE = "Do you agree?"

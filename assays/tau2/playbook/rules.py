@@ -19,7 +19,7 @@ _SYMPTOM = re.compile(r'`([^`]+)`\s+(shows|lacks)\s+["“]([^"”]+)["”]', re.
 _CODE = re.compile(r"`([^`]+)`")
 
 
-class Call(NamedTuple):
+class ScriptedCall(NamedTuple):
     name: str
     arguments: dict[str, Any]
 
@@ -29,7 +29,7 @@ class Call(NamedTuple):
 
 
 class Symptom(NamedTuple):
-    source: Call
+    source: ScriptedCall
     shown: bool
     words: str
 
@@ -37,17 +37,17 @@ class Symptom(NamedTuple):
         return (self.words.casefold() in reading.casefold()) == self.shown
 
 
-class Rule(NamedTuple):
+class PlaybookRule(NamedTuple):
     symptoms: list[Symptom]
-    actions: list[Call]
+    actions: list[ScriptedCall]
 
     def overlooked(self, seed: int, slip: float) -> bool:
         """Whether the agent slips on this rule. Rewording or repeating it does not change the draw."""
         return random.Random(f"{seed}:{self.actions}").random() < slip
 
 
-def parse(playbook: str) -> list[Rule]:
-    rules: list[Rule] = []
+def parse(playbook: str) -> list[PlaybookRule]:
+    rules: list[PlaybookRule] = []
     for number, line in enumerate(playbook.removeprefix("\ufeff").splitlines(), 1):
         if ("->" in line or "→" in line) and (item := _ITEM.match(line[:MAX_RULE_LENGTH])):
             try:
@@ -59,30 +59,30 @@ def parse(playbook: str) -> list[Rule]:
     return rules
 
 
-def calls(text: str) -> list[Call]:
+def calls(text: str) -> list[ScriptedCall]:
     """The tool calls that a text puts in backticks."""
     return [_call(code) for code in _CODE.findall(text)]
 
 
-def _rule(condition: str, action: str) -> Rule:
+def _rule(condition: str, action: str) -> PlaybookRule:
     found, actions = _SYMPTOM.findall(condition), calls(action)
     if not found or not actions or len(found) != len(_CODE.findall(condition)):
         raise ValueError('write a rule as: - If `check` shows "some words" -> `action`')
-    return Rule(
+    return PlaybookRule(
         [Symptom(_call(code), verb.lower() == "shows", words) for code, verb, words in found], actions
     )
 
 
-def _call(code: str) -> Call:
+def _call(code: str) -> ScriptedCall:
     try:
         node = ast.parse(code.strip(), mode="eval").body
     except SyntaxError:
         node = None
     match node:
         case ast.Name(name):
-            return Call(name, {})
+            return ScriptedCall(name, {})
         case ast.Call(ast.Name(name), [], keywords):
             values = {k.arg: k.value.value for k in keywords if k.arg and isinstance(k.value, ast.Constant)}
             if len(values) == len(keywords):
-                return Call(name, values)
+                return ScriptedCall(name, values)
     raise ValueError(f"write `{code}` as `tool` or `tool(name=value)`, with plain numbers or quoted text")

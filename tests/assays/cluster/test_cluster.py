@@ -11,7 +11,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import crucible
-from assays.cluster import runner as bench
+from assays.cluster import runner
 from tests.support.campaigns import MARKER, World, tasks, verdicts
 from tests.support.harbor import SOLVE, make_task
 from tests.support.repos import commit, files_in, make_repo
@@ -72,10 +72,10 @@ def test_workers_get_the_trees_but_no_sealed_file_and_keep_nothing_of_a_killed_s
     until(lambda: not any(map(Path.exists, arms)))
 
 
-def test_a_worker_with_another_harness_is_refused_before_anything_is_paid(tmp_path, cluster, monkeypatch):
-    monkeypatch.setattr(bench, "harness_digest", lambda: "another release")
+def test_a_worker_with_other_code_is_refused_before_anything_is_paid(tmp_path, cluster, monkeypatch):
+    monkeypatch.setattr(runner, "code_digest", lambda: "another release")
     world = World.make(tmp_path, PLAN, scheduler=cluster.scheduler.address)
-    with pytest.raises(crucible.UserError, match="differs from the supervisor in harness"):
+    with pytest.raises(crucible.UserError, match="differs from the supervisor in code"):
         world.campaign.search()
     assert not world.requests()
 

@@ -1,5 +1,6 @@
 import json
 import shutil
+import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -8,6 +9,7 @@ from dataclasses import replace
 import pytest
 
 from actor.sandbox import pick
+from assays import kinds
 from assays.command.answers import MAX_LINE, Listener
 from assays.command.config import CommandConfig
 from assays.protocol import Case, Episode, Site, Tasks
@@ -46,7 +48,7 @@ def start(site):
     def build(script=LOOP, command=(sys.executable, "-S", "evaluate.py"), **keys):
         checkout = site.scratch / "arm"
         (checkout / "evaluate.py").write_text(script)
-        assay = CommandConfig(command=command, **{"timeout_seconds": 60} | keys).build(site)
+        assay = kinds.build(CommandConfig(command=command, **{"timeout_seconds": 60} | keys), site)
         assay.played = lambda stage="train", **task: assay.play(
             checkout, Episode("c", stage, Case("t", "t", "h", task), 1, 7)
         )
@@ -221,7 +223,7 @@ def test_check_names_what_is_missing(start, site, keys, message):
         start(**keys).check(site.scratch / "arm")
 
 
-def test_identity_follows_the_evaluator_but_not_the_surface_a_log_or_the_machine(site, tmp_path):
+def test_identity_follows_outside_code_but_not_working_copies_a_log_or_the_machine(site, tmp_path):
     files = [site.repository / "evaluate.py", tmp_path / "grader.py", site.repository / "policy.md"]
     for file in files:
         file.write_text("1")
@@ -235,15 +237,26 @@ def test_identity_follows_the_evaluator_but_not_the_surface_a_log_or_the_machine
             str(tmp_path / "log"),
             "x" * 999,
         )
-        return CommandConfig(command=command).build(site).identity()
+        return kinds.build(CommandConfig(command=command), site).identity()
 
     first = identity()
     assert str(tmp_path) not in json.dumps(first)
-    for file in (files[2], tmp_path / "log"):
+    for file in (files[0], files[2], tmp_path / "log"):
         file.write_text("2")
     moved = shutil.copytree(site.repository, tmp_path / "moved")
     assert identity("/b/bin/python3", replace(site, repository=moved)) == first
-    for file in files[:2]:
-        before = identity()
-        file.write_text("2")
-        assert identity() != before
+    files[1].write_text("2")
+    assert identity() != first
+
+
+def test_identity_hashes_a_file_of_the_repository_only_if_its_working_copy_runs(site, tmp_path):
+    top = site.repository
+    (top / "venv/bin").mkdir(parents=True)
+    for name in "tracked.py", "loose.py", "venv/pyvenv.cfg", "venv/bin/tool", "../outside.py":
+        (top / name).write_text("1")
+    (top / "link.py").symlink_to(tmp_path / "outside.py")
+    for words in "init", "add tracked.py link.py", "-c user.name=a -c user.email=a@b commit -m Start":
+        subprocess.run(["git", *words.split()], cwd=top, check=True, capture_output=True)
+    command = ("venv/bin/tool", "tracked.py", str(top / "tracked.py"), str(top / "loose.py"), "link.py")
+    hashed = kinds.build(CommandConfig(command=command), site).identity()["files"]
+    assert set(hashed) == {"venv/bin/tool", "loose.py", "link.py"}

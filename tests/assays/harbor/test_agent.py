@@ -6,6 +6,7 @@ import pytest
 from harbor.models.trajectories import Trajectory
 
 from actor.calls.plan import Plan, Safety, ToolSpec
+from assays import kinds
 from assays.harbor.agents import ACTOR
 from assays.harbor.config import HarborConfig
 from assays.harbor.runner import Runner
@@ -92,12 +93,12 @@ def test_a_campaign_gives_the_actor_its_instructions_skills_and_variables(tmp_pa
     site = Site(tmp_path, tmp_path, tmp_path / "scratch", (), ("rules.md", "skills"), "namespaces")
     with Stage(shell(f"{SOLVE}; echo $FOR_THE_TASK"), "Done.") as stage:
         config = HarborConfig(model=stage.model(), environment="local", env=("FOR_THE_TASK",))
-        with closing(config.build(site)) as assay:
+        with closing(kinds.build(config, site)) as assay:
             case = assay.packs(Tasks(train="task")).train[0]
             assay.check(tmp_path / "arm")
             played = assay.play(tmp_path / "arm", Episode("c", "train", case, 0, 0))
         with (
-            closing(config.model_copy(update={"kwargs": {"roundz": 1}}).build(site)) as assay,
+            closing(kinds.build(config.model_copy(update={"kwargs": {"roundz": 1}}), site)) as assay,
             pytest.raises(UserError, match="roundz"),
         ):
             assay.check(tmp_path / "arm")

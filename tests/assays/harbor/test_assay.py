@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 import crucible
+from assays import kinds
 from assays.harbor.config import HarborConfig
 from assays.harbor.tasks import content_of
 from assays.protocol import Episode, Site, Tasks
@@ -29,7 +30,7 @@ def build(tmp_path):
         def build(surface=("rules.md",), **keys):
             config = HarborConfig(**{"agent": AGENT, "environment": "local"} | keys)
             site = Site(tmp_path, tmp_path, tmp_path / "scratch", (), surface, "namespaces")
-            return stack.enter_context(closing(config.build(site)))
+            return stack.enter_context(closing(kinds.build(config, site)))
 
         yield build
 
@@ -66,7 +67,7 @@ def test_packs_share_no_family(build, dataset, train, sealed, sizes):
         ({}, {"train": 3}, "needs assay.dataset"),
         ({}, {"train": "nowhere"}, "not a folder"),
         ({}, {"train": "checkout"}, "holds no Harbor task"),
-        ({}, {"train": ("all/t0", "all/t0")}, "repeat the name"),
+        ({}, {"train": ("all/t0", "all/t0")}, "1 and 2 have one id"),
         ({}, {"train": "all", "sealed": "all"}, "every task shares"),
         ({"dataset": "all"}, {"train": 9}, "the dataset has 8"),
         ({"dataset": "all"}, {"train": ("t0", "t9")}, "name number 2"),

@@ -1,26 +1,26 @@
 import pytest
 
-from assays.harbor import box
+from assays.harbor import shell
 from assays.harbor.environments import choose
 from contracts.errors import UserError
 
 
 @pytest.fixture(autouse=True)
 def probed_afresh():
-    box.launcher.cache_clear()
+    shell.launcher.cache_clear()
     yield
-    box.launcher.cache_clear()
+    shell.launcher.cache_clear()
 
 
 def test_with_neither_docker_nor_bubblewrap_the_local_environment_runs(tmp_path, monkeypatch):
-    if problem := box.probe("namespaces"):
+    if problem := shell.probe("namespaces"):
         pytest.skip(problem)
     monkeypatch.setenv("PATH", str(tmp_path))
     assert choose("auto")[0] == "local"
-    assert box.launcher()[-1].endswith("namespaces.py")
+    assert shell.launcher()[-1].endswith("namespaces.py")
 
 
 def test_with_restricted_user_namespaces_the_refusal_names_the_profile(monkeypatch):
-    monkeypatch.setattr(box.bubblewrap, "launcher", lambda mechanism: ["/bin/false"])
+    monkeypatch.setattr(shell.bubblewrap, "launcher", lambda mechanism: ["/bin/false"])
     with pytest.raises(UserError, match=r'user namespaces.*bwrap-userns-restrict.*environment = "docker"'):
         choose("local")

@@ -10,7 +10,7 @@ import pytest
 
 from actor.sandbox.bubblewrap import MECHANISMS, launcher
 from actor.sandbox.choice import probe
-from assays.harbor import box
+from assays.harbor import shell
 from assays.harbor.runner import Runner, local_environment
 from contracts.endings import Ending
 from tests.support.harbor import GRADE, SOLVE, commands, make_task, said
@@ -24,7 +24,7 @@ def runner(request):
     if problem := probe(request.param):
         pytest.skip(problem)
     with pytest.MonkeyPatch.context() as patch, Runner() as runner:
-        patch.setattr(box, "launcher", lambda: launcher(request.param))
+        patch.setattr(shell, "launcher", lambda: launcher(request.param))
         yield runner
 
 
@@ -48,7 +48,7 @@ def test_harbors_oracle_earns_the_reward_and_the_folder_is_kept(play):
     trial = play({"name": "oracle"})
     assert (trial.outcome.ending, trial.outcome.reward) == (Ending.COMPLETED, 1), trial.outcome
     assert (trial.folder / "verifier/reward.txt").read_text() == "1\n"
-    assert not list(trial.folder.glob("box-*"))
+    assert not list(trial.folder.glob("sandbox-*"))
 
 
 def test_files_and_background_processes_last_between_commands(play):
@@ -130,7 +130,7 @@ def test_the_network_mode_is_honoured(play, mode, answer):
         assert said(play(commands(reach), toml=f'[environment]\nnetwork_mode = "{mode}"')) == [answer]
 
 
-def test_a_command_that_hangs_or_kills_its_shell_does_not_lose_the_box(play):
+def test_a_command_that_hangs_or_kills_its_shell_does_not_lose_the_sandbox(play):
     trial = play(commands("sleep 600", "kill -9 0", SOLVE, limit=1.5))
     assert "timed out" in said(trial)[0]
     assert trial.outcome.reward == 1

@@ -12,6 +12,7 @@ import psutil
 import pytest
 from pydantic import ValidationError
 
+from assays import kinds
 from assays.protocol import Site, Tasks
 from assays.tau2.config import Tau2Config
 from assays.tau2.install import locate, stock_policy
@@ -198,7 +199,7 @@ def test_an_interpreter_without_tau2_does_not_fall_back_on_ours(tmp_path):
 def test_a_wider_surface_must_name_the_policy(tmp_path):
     site = Site(tmp_path, tmp_path, tmp_path, hidden=(), surface=("a.md", "b.md"), sandbox="none")
     with pytest.raises(UserError, match=r"assay\.policy"):
-        Tau2Config(**SCRIPTED).build(site).check(tmp_path)
+        kinds.build(Tau2Config(**SCRIPTED), site).check(tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -2,14 +2,15 @@ from functools import cache
 
 import pytest
 
+from assays.protocol import Packs
 from assays.tau2.install import locate
-from assays.tau2.packs import Catalogue, case_of
+from assays.tau2.packs import Tau2Tasks, case_of
 from contracts.errors import UserError
 
 
 @cache
 def catalogue(domain):
-    return Catalogue(locate().folder(domain))
+    return Tau2Tasks(locate().folder(domain))
 
 
 def assert_apart(train, sealed):
@@ -61,7 +62,7 @@ def test_content_and_family_do_not_depend_on_the_id():
         (51, None, "only 50 exist"),
         ("train", 20, "only 10 exist apart from train"),
         ("train", "train", "every task shares"),
-        (("1", "1"), None, "number 1, 2 repeat"),
+        (("1", "1"), None, "1 and 2 have one id"),
         (("1",), ("MARKER",), "id number 1 is not in this domain"),
         (("1",), ("1",), "1 of the 1 ids share"),
     ],
@@ -69,5 +70,5 @@ def test_content_and_family_do_not_depend_on_the_id():
 def test_a_pack_that_cannot_be_made_says_why_and_names_no_sealed_task(train, sealed, message):
     airline = catalogue("airline")
     with pytest.raises(UserError, match=message) as caught:
-        airline.sealed(sealed, airline.train(train))
+        Packs(airline.train(train), airline.sealed(sealed, airline.train(train)))
     assert "MARKER" not in str(caught.value)

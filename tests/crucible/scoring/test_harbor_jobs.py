@@ -93,3 +93,9 @@ def test_one_trial_or_a_folder_of_jobs_is_refused(bad, good):
         crucible.score(bad, next(good.glob("t03__*")))
     with pytest.raises(UserError, match="one whole job folder"):
         crucible.score(bad, good.parent)
+
+
+def test_copies_of_one_task_are_one_family(good):
+    edit(good / "lock.json", lambda lock: [trial["task"].update(digest="x") for trial in lock["trials"]])
+    scored = crucible.score(good, good)
+    assert (scored["tasks"], scored["families"]) == (25, 1)

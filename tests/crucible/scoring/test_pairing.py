@@ -87,3 +87,10 @@ def test_a_repeated_pair_is_refused(compare):
 def test_results_of_other_tasks_are_refused(compare, other, message):
     with pytest.raises(UserError, match=message):
         compare(tau2(0), tau2(1, **{other: "retail"}))
+
+
+def test_the_level_follows_alpha(tmp_path):
+    for name, reward in ("a.csv", 0), ("b.csv", 1):
+        (tmp_path / name).write_text(table(reward))
+    scored = score(tmp_path / "a.csv", tmp_path / "b.csv", Rule(alpha=0.1))
+    assert (scored["level"], scored["families"]) == (0.8, 6)

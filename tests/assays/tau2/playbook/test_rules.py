@@ -2,15 +2,25 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from assays.tau2.playbook.rules import MAX_RULE_LENGTH, MAX_RULES, Call, Rule, Symptom, calls, parse
+from assays.tau2.playbook.rules import (
+    MAX_RULE_LENGTH,
+    MAX_RULES,
+    PlaybookRule,
+    ScriptedCall,
+    Symptom,
+    calls,
+    parse,
+)
 from assays.tau2.playbook.telecom import HEADER, RULES, items, playbook
 
 RULE = '- If `check(app="sms")` lacks "fine" -> `fix(level=2.5)`, then `reboot`'
 
 
 def test_a_rule_is_symptoms_and_actions():
-    symptom = Symptom(Call("check", {"app": "sms"}), False, "fine")
-    assert parse(RULE) == [Rule([symptom], [Call("fix", {"level": 2.5}), Call("reboot", {})])]
+    symptom = Symptom(ScriptedCall("check", {"app": "sms"}), False, "fine")
+    assert parse(RULE) == [
+        PlaybookRule([symptom], [ScriptedCall("fix", {"level": 2.5}), ScriptedCall("reboot", {})])
+    ]
 
 
 def test_prose_is_no_rule():
@@ -58,7 +68,7 @@ def test_too_many_rules_are_refused():
 
 @given(st.text(st.characters(exclude_characters="`")) | st.integers(min_value=0) | st.booleans())
 def test_the_customer_hears_the_call_that_the_agent_meant(value):
-    call = Call("tool", {"value": value})
+    call = ScriptedCall("tool", {"value": value})
     assert calls(f"Please run {call}.") == [call]
 
 

@@ -1,15 +1,15 @@
-"""Seats a script at tau2's orchestrator, as the agent or as the user."""
+"""A script as the agent or the user of tau2's orchestrator."""
 
 from collections.abc import Callable, Generator
 from typing import Any, Literal
 
-from assays.tau2.playbook.rules import Call
+from assays.tau2.playbook.rules import ScriptedCall
 
-type Script[Result] = Generator[str | list[Call], list[str], Result]
+type Script[Result] = Generator[str | list[ScriptedCall], list[str], Result]
 """Yields what it says or the tools it calls, and is sent the other side's reply or one result per call."""
 
 
-class Seat:
+class Participant:
     """It inherits from nothing, as the two packagings of tau2 name their base classes differently."""
 
     def __init__(self, role: Literal["assistant", "user"], begin: Callable[[str], Script[None]]) -> None:
@@ -32,7 +32,7 @@ class Seat:
             return kind(role=self._role, content=move, cost=0.0), state
         return kind(role=self._role, tool_calls=[self._tool_call(call) for call in move], cost=0.0), state
 
-    def _tool_call(self, call: Call) -> dict[str, Any]:
+    def _tool_call(self, call: ScriptedCall) -> dict[str, Any]:
         self._calls += 1
         return {"id": f"{self._role}_{self._calls}", "requestor": self._role, **call._asdict()}
 

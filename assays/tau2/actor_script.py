@@ -1,4 +1,4 @@
-"""The actor in the agent's seat. Each message of the customer is one request of one conversation.
+"""The actor as tau2's agent. Each message of the customer is one request of one conversation.
 
 tau2 runs the tools itself, between turns. So the loop runs in a thread, and each handler waits for tau2.
 """
@@ -16,9 +16,9 @@ from actor.outcome import Outcome, StopReason
 from actor.verification.verifier import Verifier
 from assays.tau2.calls import Calls
 from assays.tau2.config import Tau2Config
-from assays.tau2.playbook.rules import Call
-from assays.tau2.playbook.seat import Script
-from assays.tau2.world import World
+from assays.tau2.domain import LoadedDomain
+from assays.tau2.playbook.participant import Script
+from assays.tau2.playbook.rules import ScriptedCall
 from contracts.endings import Ending
 from contracts.usage import Usage
 
@@ -27,18 +27,18 @@ HELD = "I am sorry, I could not confirm my answer. How would you like to go on?"
 
 
 class ActorScript:
-    def __init__(self, config: Tau2Config, world: World, calls: Calls, instructions: str) -> None:
+    def __init__(self, config: Tau2Config, domain: LoadedDomain, calls: Calls, instructions: str) -> None:
         assert config.actor is not None
         self._calls, self._seconds = calls, config.timeout_seconds
-        self._moves = SimpleQueue[Call | Future[Outcome]]()
+        self._moves = SimpleQueue[ScriptedCall | Future[Outcome]]()
         self._results = SimpleQueue[str]()
         judge = config.verifier()
         self._agent = Agent(
             model=config.models["agent"],
             verifier=Verifier(judge, reflect_every=config.actor.reflect_every) if judge else None,
-            plan=Plan(self._tool(tool, name in world.writes) for name, tool in world.tools.items()),
+            plan=Plan(self._tool(tool, name in domain.writes) for name, tool in domain.tools.items()),
             instructions=instructions,
-            grants=world.writes,
+            grants=domain.writes,
             observers=[self._charge],
             limits=Limits(rounds=config.max_steps, repairs=config.actor.repairs),
             complete=lambda history, tools: calls.reply("agent", history, tools, strict=False),
@@ -48,7 +48,7 @@ class ActorScript:
         conversation = Conversation()
         while True:
             Thread(target=self._serve, args=(heard, conversation), daemon=True).start()
-            while isinstance(move := self._moves.get(), Call):
+            while isinstance(move := self._moves.get(), ScriptedCall):
                 (result,) = yield [move]
                 self._results.put(result)
             heard = "\n".join((yield _spoken(move.result())))
@@ -63,7 +63,7 @@ class ActorScript:
 
     def _tool(self, tool: Any, writes: bool) -> ToolSpec:
         def through_tau2(arguments: Arguments) -> str:
-            self._moves.put(Call(tool.name, arguments))
+            self._moves.put(ScriptedCall(tool.name, arguments))
             return self._results.get()
 
         function = tool.openai_schema["function"]

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from assays.protocol import Tasks
-from assays.tau2.actor_seat import HELD
+from assays.tau2.actor_script import HELD
 from contracts.endings import Ending
 from tests.support.agents import Stage
 from tests.support.model_server import ModelServer, error, in_turn, tool_call, tool_calls

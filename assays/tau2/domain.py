@@ -12,7 +12,7 @@ ENVIRONMENTS = 3
 """One to play in, and two in which the grader replays the episode and the gold actions."""
 
 
-class World:
+class LoadedDomain:
     def __init__(self, domain: str) -> None:
         self._build = registry.get_env_constructor(domain)
         self._unused = [self._build() for _ in range(ENVIRONMENTS)]

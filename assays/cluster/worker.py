@@ -16,19 +16,18 @@ from actor.sandbox.choice import Choice, pick
 from artifacts.checkout import Checkout
 from artifacts.objects import Object, Objects
 from artifacts.scratch import scratch_in
-from assays.cluster.parcels import unpack_folder
-from assays.harness import harness_digest
+from assays.cluster.transfer import unpack_folder
 from assays.protocol import AssayConfig, Episode, Played, Site
 from assays.runner import LocalRunner
-from contracts.base import differences
+from contracts.base import differences, digest, sha256
 from contracts.endings import Ending
 from contracts.errors import UserError
 from contracts.evidence import Outcome
 
 
 @dataclass(frozen=True)
-class Order:
-    """One episode, with all that any worker needs beyond the station's first commit."""
+class EpisodeRequest:
+    """One episode, with all that any worker needs beyond the run's first commit."""
 
     episode: Episode
     arms: tuple[str, str]
@@ -37,7 +36,7 @@ class Order:
 
 
 @dataclass(repr=False)
-class Station(WorkerPlugin):
+class RunnerPlugin(WorkerPlugin):
     """Dask gives a copy to every worker, also to one that joins or restarts later."""
 
     name: str
@@ -50,7 +49,7 @@ class Station(WorkerPlugin):
 
     def setup(self, worker: Worker) -> None:
         self._worker, self._lock, self._stack = worker, threading.Lock(), ExitStack()
-        self._bench: LocalRunner | None = None
+        self._runner: LocalRunner | None = None
         self._arms: tuple[str, str] | None = None
 
     def teardown(self, worker: Worker) -> None:
@@ -58,22 +57,22 @@ class Station(WorkerPlugin):
 
     def ready(self) -> LocalRunner:
         with self._lock:
-            self._bench = self._bench or self._open()
-            return self._bench
+            self._runner = self._runner or self._open()
+            return self._runner
 
-    def play(self, order: Order) -> Played:
-        bench, episode = self.ready(), order.episode
+    def play(self, request: EpisodeRequest) -> Played:
+        runner, episode = self.ready(), request.episode
         with self._lock:
-            if self._arms != order.arms:
-                self._store.write_objects(order.objects)
-                bench.prepare(*order.arms)
-                self._arms = order.arms
-        if not (order.folder and episode.case.folder):
-            return bench.play(episode)
+            if self._arms != request.arms:
+                self._store.write_objects(request.objects)
+                runner.prepare(*request.arms)
+                self._arms = request.arms
+        if not (request.folder and episode.case.folder):
+            return runner.play(episode)
         with tempfile.TemporaryDirectory(dir=self._scratch) as parent:
-            unpack_folder(order.folder, Path(parent))
+            unpack_folder(request.folder, Path(parent))
             case = episode.case._replace(folder=Path(parent, episode.case.folder.name))
-            return bench.play(episode._replace(case=case))
+            return runner.play(episode._replace(case=case))
 
     def _open(self) -> LocalRunner:
         self._stack.close()
@@ -95,15 +94,24 @@ class Station(WorkerPlugin):
             sandbox=pick(cast(Choice, self.site.sandbox)),
         )
         assay = self._stack.enter_context(closing(self.config.build(site)))
-        found = {"harness": harness_digest(), "assay": assay.identity()}
-        if changed := [name for name, _, _ in differences(self.identity, found)]:
+        found = {"code": code_digest(), "assay": assay.identity()}
+        if changed := [key for key, _, _ in differences(self.identity, found)]:
             raise UserError(
                 f"It differs from the supervisor in {', '.join(changed)}. "
                 "Install the same crucible-jev, benchmark and settings on every machine."
             )
-        bench = LocalRunner(assay, self._store, site, lambda _: self.omit)
-        bench.check(self.commit)
-        return bench
+        runner = LocalRunner(assay, self._store, site, lambda _: self.omit)
+        runner.check(self.commit)
+        return runner
+
+
+def code_digest() -> str:
+    """Of the installed code that a worker must share with its supervisor."""
+    root = Path(__file__).parents[2]
+    files = (
+        file for part in ("actor", "artifacts", "assays", "contracts") for file in (root / part).rglob("*.py")
+    )
+    return digest({file.relative_to(root).as_posix(): sha256(file.read_bytes()) for file in files})
 
 
 def _key_files(security: Any) -> list[Path]:
@@ -116,22 +124,22 @@ def _key_files(security: Any) -> list[Path]:
     return [Path(key).absolute() for key in keys if key and "\n" not in key]
 
 
-class Sweeper(SchedulerPlugin):
-    """Takes the stations down when their supervisor goes, however it goes."""
+class CleanupPlugin(SchedulerPlugin):
+    """Removes the workers' plugins when their supervisor goes, however it goes."""
 
-    def __init__(self, station: str, client: str) -> None:
-        self.name, self._client = station, client
+    def __init__(self, name: str, client: str) -> None:
+        self.name, self._client = name, client
 
     def remove_client(self, scheduler: Scheduler, client: str) -> None:
         if client == self._client:
             scheduler.remove_plugin(self.name)
             if self.name in scheduler.worker_plugins:
-                self._sweeping = asyncio.create_task(scheduler.unregister_worker_plugin(None, self.name))
+                self._removal = asyncio.create_task(scheduler.unregister_worker_plugin(None, self.name))
 
 
-def objection(station: str, dask_worker: Worker) -> str | None:
+def setup_problem(name: str, dask_worker: Worker) -> str | None:
     """Why this worker cannot play, if it cannot."""
-    plugin: Any = dask_worker.plugins[station]
+    plugin: Any = dask_worker.plugins[name]
     try:
         plugin.ready()
     except UserError as error:
@@ -139,16 +147,16 @@ def objection(station: str, dask_worker: Worker) -> str | None:
     return None
 
 
-def play_once(station: str, ticket: str, order: bytes) -> Played:
-    """Dask runs a task again when its worker dies, by default. The ticket turns that into a fault."""
-    worker, started = get_worker(), Event(ticket)
+def play_once(name: str, key: str, request: bytes) -> Played:
+    """Dask runs a task again when its worker dies, by default. An event turns that into a fault."""
+    worker, started = get_worker(), Event(key)
     if started.is_set():
         return Played(Outcome(ending=Ending.WORKER_LOST, detail="its worker was lost"))
     started.set()
-    if problem := objection(station, worker):
+    if problem := setup_problem(name, worker):
         return Played(Outcome(ending=Ending.CONFIGURATION, detail=problem))
-    plugin: Any = worker.plugins[station]
+    plugin: Any = worker.plugins[name]
     try:
-        return Played(*plugin.play(pickle.loads(order)))
+        return Played(*plugin.play(pickle.loads(request)))
     except (OSError, UserError) as error:
         return Played(Outcome(ending=Ending.SANDBOX, detail=f"on {worker.address}: {error}"))
