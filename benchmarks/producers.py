@@ -9,6 +9,7 @@ from pathlib import Path
 
 from actor.sandbox import pick
 from artifacts.repository import Repository
+from attestation.ledger import Proposal
 from contracts.contract import Contract, Pack, Task
 from crucible.campaign.producer_config import ProducerConfig
 from crucible.search.producers.proposer import Proposer
@@ -34,11 +35,13 @@ def attempts(root: Path, script: str, sandbox: str) -> Iterator[float]:
         head = repository.resolve("HEAD")
         contract = Contract(campaign="timing", start=head, surface=("policy.md",), pack=pack)
         places = {"folder": root, "scratch": root.parent / "scratch", "hidden": (root / "tasks.jsonl",)}
+        earlier: list[Proposal] = []
         before = cpu_seconds()
         with closing(Proposer(repository, config, contract, sandbox=sandbox, **places)) as proposer:
             proposer.check()
             for number in range(1, ATTEMPTS + 1):
-                proposal = proposer.propose(head, {"attempt": number})
+                proposal = proposer.propose(head, {"attempt": number}, earlier)
+                earlier.append(proposal)
                 assert not proposal.violations, proposal.detail
                 head = head if number % 3 else proposal.commit
                 repository.close()  # A child's time is counted once it has ended.

@@ -17,6 +17,7 @@ from artifacts.checkout import Checkout
 from artifacts.objects import Object, Objects
 from artifacts.scratch import scratch_in
 from assays.cluster.transfer import unpack_folder
+from assays.kinds import build
 from assays.protocol import AssayConfig, Episode, Played, Site
 from assays.runner import LocalRunner
 from contracts.base import differences, digest, sha256
@@ -93,7 +94,7 @@ class RunnerPlugin(WorkerPlugin):
             hidden=(*self.site.hidden, home.parent.parent, *_key_files(self._worker.security)),
             sandbox=pick(cast(Choice, self.site.sandbox)),
         )
-        assay = self._stack.enter_context(closing(self.config.build(site)))
+        assay = self._stack.enter_context(closing(build(self.config, site)))
         found = {"code": code_digest(), "assay": assay.identity()}
         if changed := [key for key, _, _ in differences(self.identity, found)]:
             raise UserError(
