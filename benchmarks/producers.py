@@ -37,7 +37,9 @@ def attempts(root: Path, script: str, sandbox: str) -> Iterator[float]:
         places = {"folder": root, "scratch": root.parent / "scratch", "hidden": (root / "tasks.jsonl",)}
         earlier: list[Proposal] = []
         before = cpu_seconds()
-        with closing(Proposer(repository, config, contract, sandbox=sandbox, **places)) as proposer:
+        with closing(
+            Proposer(repository, config, contract, objective="", sandbox=sandbox, **places)
+        ) as proposer:
             proposer.check()
             for number in range(1, ATTEMPTS + 1):
                 proposal = proposer.propose(head, {"attempt": number}, earlier)
