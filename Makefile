@@ -10,13 +10,17 @@ NO_PYTHON := Python 3.12 or later was not found, and uv could not download it. P
 NO_UV := uv could not be fetched. Check the network, and that python3 has pip or venv \
 	(apt install python3-venv), or install uv yourself (https://docs.astral.sh/uv/). Then run make again.
 
-.PHONY: demo test check bench install constraints
+.PHONY: demo test quick check bench install constraints
 
 demo: install
 	$(ACTIVATED) crucible demo
 
 test: install
-	$(ACTIVATED) pytest -n 2 --dist worksteal
+	$(ACTIVATED) pytest -n 2 --dist worksteal $(PYTEST_FLAGS)
+
+# The rule, the records and what earlier releases stored. A new test in these folders joins by itself.
+quick: install
+	$(ACTIVATED) pytest -n 2 --dist worksteal tests/contracts tests/attestation tests/stored $(PYTEST_FLAGS)
 
 check: install
 	$(BIN)/ruff check .
