@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from assays.harbor.box import launcher
+from assays.harbor.shell import launcher
 from contracts.errors import UserError
 
 # Some tests import Harbor themselves, and its LiteLLM would fetch a price list.
