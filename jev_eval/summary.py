@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from artifacts.console import figure, printable, table
-from jev_eval.analysis import Document
+from jev_eval.analysis import AnalysisOptions, Document
 from jev_eval.analysis.decision import REASONS
 from jev_eval.analysis.delivery import COUNTS
 
@@ -27,7 +27,7 @@ def lines(document: Document) -> Iterator[str]:
     if "arms" in document:
         yield from _delivery(document)
     if document.get("comparisons"):
-        yield from ("", *table([_comparison(each) for each in document["comparisons"]]))
+        yield from ("", *table([_comparison(each, level(document)) for each in document["comparisons"]]))
     for engine, variants in document.get("stability", {}).items():
         same = (f"{name} {counts['same']}/{counts['planned']}" for name, counts in variants.items())
         yield f"{engine} kept its answer under: {', '.join(same)}"
@@ -61,7 +61,13 @@ def _metric(numbers: Document, name: str) -> str:
     return raw if calibrated is None else f"{raw} ({calibrated:.3f} calibrated)"
 
 
-def _comparison(found: Document) -> list[str]:
+def level(document: Document) -> str:
+    """Of a document's intervals. An end-to-end run stores no options, and has the default."""
+    options = document.get("options") or document.get("changes", {})
+    return f"{100 * options.get('confidence', AnalysisOptions().confidence):g}%"
+
+
+def _comparison(found: Document, level: str) -> list[str]:
     metric = found["metric"]
     scale, spec, unit = (100, "+.1f", " points") if metric in _IN_POINTS else (1, "+.3f", "")
     difference, lower, upper = (
@@ -74,7 +80,7 @@ def _comparison(found: Document) -> list[str]:
     return [
         f"{found['engine']} − {found['baseline']}",
         subject,
-        f"{difference}{' s' if metric == 'latency' else unit} [{lower}, {upper}]",
+        f"{difference}{' s' if metric == 'latency' else unit}, {level} interval [{lower}, {upper}]",
         f"{found['decision']}{margin}{reason}",
     ]
 

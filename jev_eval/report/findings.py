@@ -9,6 +9,7 @@ from artifacts.page.figures import counted, percent, points
 from jev_eval.analysis import Document
 from jev_eval.analysis.decision import REASONS
 from jev_eval.report.units import Unit
+from jev_eval.summary import level
 
 GROUPS = {"supported": "Can be handed over", "not-shown": "Not shown", "not-supported": "Loses too much"}
 HANDOVERS = {
@@ -70,7 +71,12 @@ def _findings(unit: Unit, sound: bool) -> Iterator[Finding]:
             doubt = _doubt(unit, found, sound)
             group = "not-shown" if doubt else found["decision"]
             savings = _savings(unit, found) if group == "supported" else ()
-            evidence = [_difference(found), doubt, *savings, *_warnings(unit, found["engine"])]
+            evidence = [
+                _difference(found, level(unit.numbers)),
+                doubt,
+                *savings,
+                *_warnings(unit, found["engine"]),
+            ]
             yield Finding(
                 group,
                 unit.name,
@@ -91,10 +97,11 @@ def _doubt(unit: Unit, found: Document, sound: bool) -> str | None:
     return "Only the selection split has run." if unit.numbers.get("split") == "selection" else None
 
 
-def _difference(found: Document) -> str:
+def _difference(found: Document, level: str) -> str:
     if found["difference"] is None:
         return ""
-    ends = "" if found["lower"] is None else f" ({points(found['lower'])} to {points(found['upper'])})"
+    lower, upper = found["lower"], found["upper"]
+    ends = "" if lower is None else f" ({level} interval {points(lower)} to {points(upper)})"
     return f"{points(found['difference'])} points{ends}, where {100 * found['margin']:g} may be lost."
 
 

@@ -7,6 +7,7 @@ from jev_eval.report.charts import charts
 from jev_eval.report.confusion import confusions
 from jev_eval.report.findings import GROUPS, HANDOVERS, Opening, dollars
 from jev_eval.report.units import Unit
+from jev_eval.summary import level
 
 _TONES = {
     "supported": "good",
@@ -38,6 +39,7 @@ def _details(unit: Unit) -> Document:
     handovers = [found for found in compared if found["metric"] in HANDOVERS]
     ends = [found[key] for found in handovers for key in ("lower", "upper", "difference", "margin")]
     return {
+        "level": level(unit.numbers),
         "handovers": handovers,
         "others": [found for found in compared if found["metric"] not in HANDOVERS],
         "reach": max([0.1, *(abs(end) for end in ends if end is not None)]),

@@ -117,4 +117,4 @@ def test_the_summary_shows_null_as_a_dash_and_obeys_no_control_codes(run, capsys
     show(run(CLEAN.replace("jev", "j\x1b[2Jev")))
     printed = capsys.readouterr().out
     assert "\x1b" not in printed
-    assert "-50.0 points [–, –]" in printed
+    assert "-50.0 points, 95% interval [–, –]" in printed
