@@ -10,8 +10,8 @@ from typing import Any
 from actor.judges import NliJudge
 from artifacts import durable
 from artifacts.console import printable
-from assays.harbor.box import VARIABLES, launcher
 from assays.harbor.loading import import_harbor
+from assays.harbor.shell import VARIABLES, launcher
 from contracts.errors import UserError
 from jev_eval import studies
 from jev_eval.end_to_end.inboxes import task_folders
