@@ -1,5 +1,0 @@
-"""Moved to `assays.harbor.shell`."""
-
-from assays.harbor.shell import VARIABLES, launcher
-
-__all__ = ["VARIABLES", "launcher"]
