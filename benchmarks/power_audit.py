@@ -12,14 +12,15 @@ from unittest.mock import patch
 
 import numpy as np
 
-from benchmarks.gate.rules import Gate
+from benchmarks.gate.search import SimulatedSearch
 from benchmarks.gate.worlds import Level, Simulation, contract_for, shifted
 from benchmarks.peers import GEODE, python_with
 from benchmarks.timing import table, timed
 from contracts.evidence import Verdict
 from crucible.planning import rehearsal
-from crucible.planning.power import Design, Noise, Rate, full_pack
+from crucible.planning.power import Design, Rate, full_pack
 from crucible.planning.rehearsal import Rehearsal
+from crucible.search.single.noise import Noise
 
 TASKS, TRIALS, GAIN, SIMULATIONS = 9, 3, 0.2, 1000
 CAMPAIGNS = 200
@@ -46,13 +47,15 @@ print(time.process_time() - started)
 
 
 def real_attempts(tasks: int, trials: int, gain: float, campaigns: int, earlier: int) -> list[Verdict]:
-    """From each campaign of the real rule and scheduler, the verdict after some slightly harmful edits."""
+    """From each campaign of the real search loop, the verdict after some slightly harmful edits."""
     verdicts, usual = [], Noise()
     for seed in range(campaigns):
         level, rng = Level("usual", usual.mean, usual.correlation), np.random.default_rng([seed, 1])
-        gate = Gate(Simulation(contract_for(range(tasks), trials, seed), level, lambda head, _: head))
+        search = SimulatedSearch(
+            Simulation(contract_for(range(tasks), trials, seed), level, lambda head, _: head)
+        )
         for change in *[-0.02] * earlier, gain:
-            verdict = gate.attempt(shifted(gate.head, change, rng))
+            verdict = search.attempt(shifted(search.head, change, rng))
         verdicts.append(verdict)
     return verdicts
 

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from benchmarks.gate import campaigns, guarantees
 from benchmarks.gate.worlds import MIXES, REPORTED, TUNING
 
-PARTS = (*MIXES, "nulls", "power", "seals")
+PARTS = (*MIXES, "nulls", "power", "unions", "seals")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description="The gate beside other rules, in simulated campaigns.")
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of: {', '.join(PARTS)} (default: all)")
-    parser.add_argument("--quick", action="store_true", help="one world and few campaigns: about a minute")
+    parser.add_argument("--quick", action="store_true", help="one world and few campaigns")
     parser.add_argument("--tuning", action="store_true", help="the worlds that the defaults were tuned on")
     parser.add_argument(
         "--campaigns", type=int, help="per world and rule; the guarantees run 8 times as many"
@@ -34,6 +34,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         guarantees.report_nulls(8 * count)
     if "power" in parts:
         guarantees.report_power(levels, packs, 8 * count)
+    if "unions" in parts:
+        guarantees.report_unions(8 * count)
     if "seals" in parts:
         guarantees.report_seals(8 * count)
 

@@ -1,14 +1,14 @@
 """What the gate promises whatever the producer does: few false KEEPs, cheap rejections, little lost power."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
 from functools import partial
 from itertools import islice, product
 
 import numpy as np
 
 from benchmarks.gate.figures import Figure, average, show
-from benchmarks.gate.rules import RULES, Gate
+from benchmarks.gate.rules import RULES
+from benchmarks.gate.search import SimulatedSearch
 from benchmarks.gate.worlds import (
     COINS,
     MIXES,
@@ -25,10 +25,10 @@ from benchmarks.gate.worlds import (
     unchanged,
 )
 from contracts.contract import Contract
+from contracts.evidence import Verdict
 
 ATTEMPTS = 10
-PROBES = 4
-"""Candidates tried on each simulated head, to measure power."""
+EDITS = 7
 UNEVEN = [family for family, size in enumerate((1, 1, 2, 3, 5, 8, 13, 21)) for _ in range(size)]
 Null = tuple[str, Sequence[int], int, Level, Callable[[Contract, Level, Mix], Simulation]]
 """A name, each task's family, the trials, the world and its kind of noise."""
@@ -80,11 +80,10 @@ def _cost_with_jobs(null: Null, campaigns: int) -> Figure:
     _, families, trials, level, kind = null
     costs = []
     for seed in range(campaigns):
-        gate = Gate(kind(contract_for(families, trials, seed), level, unchanged), JOBS)
-        with closing(gate.scheduler):
-            for _ in range(ATTEMPTS):
-                gate.attempt(gate.head)
-        costs.append(gate.spend.episodes / ATTEMPTS)
+        search = SimulatedSearch(kind(contract_for(families, trials, seed), level, unchanged), JOBS)
+        for _ in range(ATTEMPTS):
+            search.attempt(search.head)
+        costs.append(search.episodes / ATTEMPTS)
     return average(costs)
 
 
@@ -104,16 +103,48 @@ def power(level: Level, tasks: int, gain: str, attempts: int, campaigns: int) ->
     runs = []
     for seed in range(campaigns):
         source = Simulation(contract_for(range(tasks), 2, seed), level, MIXES["standard"])
-        gate, rng = Gate(source), np.random.default_rng([seed, 0, 1])
+        search, rng = SimulatedSearch(source), np.random.default_rng([seed, 0, 1])
         for _ in range(attempts):
-            gate.attempt(source.propose(gate.head))
-        probes = (
-            shifted(gate.head, 0.1, rng) if gain == "10 points" else repaired(gate.head, 8, rng)
-            for _ in range(PROBES)
-        )
-        runs.append([[verdict.verdict == "KEEP" for verdict in gate.rehearse(probe)] for probe in probes])
-    ours, fixed = 100 * np.mean(runs, axis=1).T
+            search.attempt(source.propose(search.head))
+        probe = shifted(search.head, 0.1, rng) if gain == "10 points" else repaired(search.head, 8, rng)
+        runs.append(search.attempt_and_finish(probe))
+    return _power_and_loss(runs)
+
+
+def _power_and_loss(runs: Sequence[tuple[Verdict, Verdict]]) -> tuple[Figure, Figure]:
+    ours, fixed = 100 * np.array([[verdict.verdict == "KEEP" for verdict in run] for run in runs]).T
     return average(fixed), average(fixed - ours)
+
+
+def report_unions(campaigns: int) -> None:
+    header = ["Own luck", "Earlier attempts", "Fixed design", "Lost"]
+    cases = (0, 0), (0, EDITS), (0.1, EDITS), (1, EDITS)
+    rows = (
+        [f"{own:.0%}", tried, *(f"{f:.1f}" for f in union(own, tried, campaigns))] for own, tried in cases
+    )
+    show(f"Power in percent for the union of {EDITS} small edits, on 150 × 1", header, rows)
+
+
+def union(own: float, tried: int, campaigns: int) -> tuple[Figure, Figure]:
+    """Each edit fixes three tasks and breaks one, too little to keep. Some are tried, then all as one.
+
+    With no luck of its own, the evaluator repeats itself: every task always passes or always fails.
+    """
+    runs = []
+    for seed in range(campaigns):
+        source = MostlySharedLuck(contract_for(range(150), 1, seed), REPORTED[0], unchanged, own)
+        rng = np.random.default_rng([seed, 0, 1])
+        start = source.start = source.start if own else (rng.random(150) < source.start).astype(float)
+        failing, passing = (rng.permutation(np.flatnonzero(side)) for side in (start < 0.5, start >= 0.5))
+        search, together = SimulatedSearch(source), start.copy()
+        for number in range(EDITS):
+            edit = start.copy()
+            for agent in edit, together:
+                agent[failing[3 * number : 3 * number + 3]], agent[passing[number]] = 1, 0
+            if number < tried and search.head is start:
+                search.attempt(edit)
+        runs.append(search.attempt_and_finish(together))
+    return _power_and_loss(runs)
 
 
 def report_seals(campaigns: int) -> None:
@@ -126,12 +157,12 @@ def _seals(attempts: int, campaigns: int) -> tuple[Figure, Figure]:
     gains, eligible = [], []
     for seed in range(1000 * attempts, 1000 * attempts + campaigns):
         train = Simulation(contract_for(range(20), 2, seed), REPORTED[1], MIXES["standard"])
-        search = Gate(train)
+        search = SimulatedSearch(train)
         for _ in range(attempts):
             search.attempt(train.propose(search.head))
         terms = contract_for(range(74), 2, seed + 10**6)
         sealed = Simulation(terms.for_seal(terms.pack), REPORTED[1], unchanged)
         gains.append(100 * (search.head.mean() - train.start.mean()))
         moved = search.head is not train.start
-        eligible.append(100 * (moved and Gate(sealed).attempt(sealed.start).verdict == "KEEP"))
+        eligible.append(100 * (moved and SimulatedSearch(sealed).attempt(sealed.start).verdict == "KEEP"))
     return average(gains), average(eligible)

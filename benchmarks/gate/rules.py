@@ -1,35 +1,16 @@
 """Our rule and its rivals. Each runs an endless campaign on any source of candidates and episodes."""
 
-import itertools
 import math
 import random
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from assays.budget import BudgetGuard
-from assays.protocol import Case, Episode, Played
-from assays.scheduler import ArmRows, Scheduler
+from benchmarks.gate.search import SimulatedSearch, Source
 from contracts.comparison import BOOTSTRAP_SAMPLES
-from contracts.contract import Contract
-from contracts.evidence import Arm, Evidence, Outcome, Schedule, Verdict
-from contracts.promotion import decide
 from contracts.resampling import bootstrap_bound
-from contracts.spend import Spend
 from contracts.statistics import Families, Floats
-from crucible.search.single.history import History
-
-
-class Source[Agent](Protocol):
-    contract: Contract
-    """The pack, the seed and `rule.alpha`."""
-    start: Agent
-
-    def propose(self, head: Agent) -> Agent: ...
-
-    def play(self, agent: Agent, task: int, seed: int) -> float:
-        """The reward of one episode. `task` is a position in the pack."""
 
 
 class Decision[Agent](NamedTuple):
@@ -40,59 +21,13 @@ class Decision[Agent](NamedTuple):
     """Of both arms, since the decision before."""
 
 
-class Gate[Agent]:
-    """The product's own scheduler, history and rule, wired as the supervisor wires them, with no storage."""
-
-    def __init__(self, source: Source[Agent], jobs: int = 1) -> None:
-        self._source, self._contract = source, source.contract
-        self._history, self.spend = History(self._contract), Spend()
-        self.head, self._baseline = source.start, ArmRows("baseline", "0")
-        self._agents = {"0": self.head}
-        self._commits = map(str, itertools.count(1))
-        tasks = self._contract.pack.tasks
-        cases = [Case(task.id, task.family, task.content, {"at": at}) for at, task in enumerate(tasks)]
-        guard = BudgetGuard(self._contract.budget, self.spend)
-        self.scheduler = Scheduler(self._contract, cases, self._play, lambda *_: None, guard, jobs)
-
-    def attempt(self, candidate: Agent) -> Verdict:
-        side = self._enter(candidate)
-        evidence, verdict = self._judge(self._history.schedule(side.generation), side)
-        self._history.observe(evidence, verdict)
-        if verdict.verdict == "KEEP":
-            self.head, self._baseline = candidate, ArmRows("baseline", side.commit, side.generation + 1)
-        return verdict
-
-    def rehearse(self, candidate: Agent) -> tuple[Verdict, Verdict]:
-        """The verdict, and that of a fixed design on the same episodes and the rest. The head stays."""
-        side = self._enter(candidate)
-        schedule = self._history.schedule(side.generation)
-        _, verdict = self._judge(schedule, side)
-        stopped = verdict.pairs < verdict.planned_pairs
-        return verdict, self._judge(Schedule(order=schedule.order), side)[1] if stopped else verdict
-
-    def _enter(self, candidate: Agent) -> ArmRows:
-        side = ArmRows("candidate", next(self._commits), self._baseline.generation)
-        self._agents = {self._baseline.commit: self.head, side.commit: candidate}
-        return side
-
-    def _judge(self, schedule: Schedule, side: ArmRows) -> tuple[Evidence, Verdict]:
-        self.scheduler.measure(schedule, self._baseline, side)
-        before, after = (Arm(commit=s.commit, rows=tuple(s.rows.values())) for s in (self._baseline, side))
-        evidence = Evidence(generation=side.generation, schedule=schedule, baseline=before, candidate=after)
-        return evidence, decide(self._contract, evidence)
-
-    def _play(self, episode: Episode) -> Played:
-        agent, task = self._agents[episode.commit], episode.case.fields["at"]
-        return Played(Outcome(reward=self._source.play(agent, task, episode.seed)))
-
-
 def crucible[Agent](source: Source[Agent]) -> Iterator[Decision[Agent]]:
-    gate = Gate(source)
+    search = SimulatedSearch(source)
     while True:
-        head, spent = gate.head, gate.spend.episodes
+        head, spent = search.head, search.episodes
         candidate = source.propose(head)
-        kept = gate.attempt(candidate).verdict == "KEEP"
-        yield Decision(head, candidate, kept, gate.spend.episodes - spent)
+        kept = search.attempt(candidate).verdict == "KEEP"
+        yield Decision(head, candidate, kept, search.episodes - spent)
 
 
 class _Passes[Agent]:

@@ -1,6 +1,7 @@
 """What earlier episodes say of the noise and the price of later ones."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import pairwise
@@ -16,9 +17,8 @@ from contracts.errors import UserError
 from contracts.evidence import Row
 from contracts.statistics import Floats
 from contracts.usage import Usage
-from crucible.planning.power import Noise
+from crucible.search.single.noise import Noise, coupling, differing, fit
 
-USUAL = Noise()
 _ENOUGH_PAIRS = 500
 _LATEST_ATTEMPTS = 20
 
@@ -56,36 +56,22 @@ class Pilot:
         self.seconds += [] if seconds is None else [seconds]
 
     def seen(self, pack: Pack) -> Floats | None:
-        rewards = [self.rewards.get(task.id, []) for task in pack.tasks]
-        return np.array([list(map(sum, rewards)), list(map(len, rewards))], float) if any(rewards) else None
+        tally = self._tally(task.id for task in pack.tasks)
+        return tally if tally.any() else None
 
     def noise(self) -> Noise:
-        """By moments. The usual figures count as one or two tasks, so a tiny pilot stays near them."""
         if not self.rewards:
-            return USUAL
-        by_task = list(self.rewards.values())
-        counts, rewards = np.array(list(map(len, by_task))), np.concatenate(by_task)
-        means = np.array(list(map(sum, by_task))) / counts
-        graded = bool((rewards % 1).any())
-        mean = float((means.sum() + USUAL.mean) / (len(means) + 1))
-        ceiling = mean * (1 - mean)
-        variance = (((rewards - mean) ** 2).sum() + ceiling / 2) / (len(rewards) + 0.5) if graded else ceiling
-        squares = ((rewards - np.repeat(means, counts)) ** 2).sum()
-        within = (squares + (1 - USUAL.correlation) * variance) / (len(rewards) - len(means) + 1)
-        correlation = float(np.clip((variance - within) / ceiling, 0.01, 0.99))
-        dispersion = float(np.clip(within / ceiling / (1 - correlation), 0.001, 0.99)) if graded else 1.0
-        noise = Noise(mean, correlation, dispersion)
-        return replace(noise, coupling=self._coupling(noise))
+            return Noise()
+        noise = fit(self._tally(self.rewards), np.concatenate(list(self.rewards.values())))
+        tasks = {task: at for at, task in enumerate(self.rewards | dict(self.differences))}
+        _, spread = noise.by_task(self._tally(tasks))
+        played = [tasks[task] for task, _ in self.differences]
+        differed = differing(noise, spread[played], np.array([gap for _, gap in self.differences]))
+        return replace(noise, coupling=coupling(differed) if played else 0.0)
 
-    def _coupling(self, noise: Noise) -> float:
-        """How much less the arms differed than independent episodes of those tasks would."""
-        prior, expected = 1 / noise.correlation - 1, 1.0
-        for task, _ in self.differences:
-            rewards = self.rewards.get(task, [])
-            worth = prior + len(rewards) / noise.dispersion
-            rate = (prior * noise.mean + sum(rewards) / noise.dispersion) / worth
-            expected += 2 * noise.dispersion * rate * (1 - rate) * worth / (worth + 1)
-        return max(0.0, 1 - (1 + sum(difference**2 for _, difference in self.differences)) / expected)
+    def _tally(self, tasks: Iterable[str]) -> Floats:
+        rewards = [self.rewards.get(task, []) for task in tasks]
+        return np.array([list(map(sum, rewards)), list(map(len, rewards))], float)
 
 
 def from_file(path: Path) -> Pilot:

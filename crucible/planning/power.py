@@ -18,6 +18,7 @@ from contracts.promotion import can_keep
 from contracts.resampling import bootstrap_bound
 from contracts.rule import Rule
 from contracts.statistics import DIGITS, Floats, Integers, critical_z, sign_flip
+from crucible.search.single.noise import Noise
 
 UNEVENNESS = 0.3
 """The standard deviation of a candidate's own effect on each family, in logits."""
@@ -27,19 +28,6 @@ _SAMPLED_FAMILIES = 80
 _BOOTSTRAP_SAMPLES = 1000
 
 Flags = NDArray[np.bool_]
-
-
-@dataclass(frozen=True)
-class Noise:
-    """How the head's rewards vary. The defaults are those of a middling agent on tau2."""
-
-    mean: float = 0.5
-    correlation: float = 0.4
-    """The variance of the tasks' rates, as a share of mean × (1 − mean)."""
-    dispersion: float = 1.0
-    """The variance of a task's rewards, as a share of what it would be if they were pass-or-fail."""
-    coupling: float = 0.0
-    """The share of pairs in which the seed gives both arms the same luck."""
 
 
 class Rate(NamedTuple):

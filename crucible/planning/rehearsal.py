@@ -1,18 +1,15 @@
-"""Simulated candidates under the early stop: their rewards go through the gate's own `Watch`.
+"""Simulated candidates under the early stop: their rewards go through the search's own `EarlyStop`.
 
 The early stop can only take KEEPs away, so the rate is that of the full pack times the share of its
-passes that the watch lets finish. The watch is the slow part, and sees a sample of passes and of failures.
+passes that the stop lets finish. The stop is the slow part, and sees a sample of passes and of failures.
 """
 
 import math
-from functools import cached_property, lru_cache
-from itertools import starmap
 from typing import NamedTuple
 
 import numpy as np
 
 from contracts.contract import Contract
-from contracts.evidence import Arm, Evidence, Row, Schedule, Verdict
 from contracts.statistics import Floats
 from crucible.planning.power import Design, Rate, full_pack
 from crucible.search.single.early_stop import EarlyStop
@@ -56,10 +53,6 @@ class Rehearsal:
         error = math.hypot(full.error * spared.value, full.value * spared.error)
         return Forecast(full, Rate(full.value * spared.value, error), mean_pairs)
 
-    @cached_property
-    def _gate(self) -> "_Gate":
-        return _Gate(self._contract)
-
     def _replayed(self, gain: float, passing: float) -> tuple[list[int], ...]:
         """The pairs played by candidates that the full pack would pass, and by those that it would not."""
         rng, design, replays = np.random.default_rng(1), self._design, self._replays
@@ -72,41 +65,20 @@ class Rehearsal:
         )
         return tuple(
             [
-                self._gate.pairs_played(head[at], earlier[at], candidate[at])
+                self._pairs_played(head[at], earlier[at], candidate[at])
                 for at in np.flatnonzero(stratum)[: math.ceil(replays * share)]
             ]
             for stratum, share in ((passed, math.sqrt(passing)), (~passed, (1 - passing) * 0.7))
         )
 
-
-class _Gate:
-    """The history and the watch, fed with rows that are made once and shared."""
-
-    def __init__(self, contract: Contract) -> None:
-        self._contract, pack = contract, contract.pack
-        self._checks = dict.fromkeys(contract.rule.absolute_checks, True)
-        self._row = lru_cache(4 * MOST_PAIRS)(self._new_row)
-        self._first, played = History(contract).outlook(0), math.ceil(_EARLIER_SHARE * pack.pairs)
-        self._rejected = Verdict(contract="", verdict="REJECT", pairs=played, planned_pairs=pack.pairs)
-
-    def pairs_played(self, head: Floats, earlier: Floats, candidate: Floats) -> int:
-        history, baseline = History(self._contract), self._arm(head)
-        evidence = Evidence(
-            schedule=Schedule(order=self._first.order), baseline=baseline, candidate=self._arm(earlier)
-        )
-        history.observe(evidence, self._rejected)
-        schedule, rewards = history.outlook(0), candidate.round(2).tolist()
-        watch = EarlyStop(self._contract, schedule)
-        for played, pair in enumerate(schedule.order, 1):
-            if watch.add(baseline.rows[pair], self._row(pair, rewards[pair])):
+    def _pairs_played(self, head: Floats, earlier: Floats, candidate: Floats) -> int:
+        history, pack = History(self._contract), self._contract.pack
+        seen = np.array([head, earlier])
+        seen[:, history.order()[math.ceil(_EARLIER_SHARE * pack.pairs) :]] = np.nan
+        history.observe(seen[0].reshape(-1, pack.trials), seen[1].reshape(-1, pack.trials), kept=False)
+        order = history.order().tolist()
+        stop = EarlyStop(self._contract, history, order)
+        for played, pair in enumerate(order, 1):
+            if stop.add_rewards(head[pair], candidate[pair]):
                 return played
-        return len(schedule.order)
-
-    def _arm(self, rewards: Floats) -> Arm:
-        return Arm(commit="", rows=tuple(starmap(self._row, enumerate(rewards.round(2).tolist()))))
-
-    def _new_row(self, pair: int, reward: float) -> Row:
-        task, trial = self._contract.pack.pair(pair)
-        return Row(
-            contract="", commit="", task=task.id, trial=trial, seed=0, reward=reward, checks=self._checks
-        )
+        return pack.pairs

@@ -6,9 +6,10 @@ from typing import Any
 from contracts.contract import Contract
 from contracts.promotion import can_keep
 from contracts.statistics import Families, Floats
-from crucible.planning.power import Design, Noise, Rate
+from crucible.planning.power import Design, Rate
 from crucible.planning.rehearsal import Forecast, Rehearsal
 from crucible.planning.sizing import Sizing
+from crucible.search.single.noise import Noise
 
 EFFECTS = (-0.1, 0.0, 0.05, 0.1, 0.2)
 _SIZING_SHARE = 0.4

@@ -1,5 +1,7 @@
 """Each proposal goes straight to confirmation, in a telling order, and is given up once it is hopeless."""
 
+import numpy as np
+
 from attestation.confirmation import DecidedAttempt, StoredEvidence
 from attestation.journal import Journal
 from contracts.contract import Contract
@@ -22,15 +24,17 @@ class Single:
     def ask(self, limit: Finish | None) -> Propose | Submit | Finish:
         state = self._state
         if state.unsubmitted and state.unsubmitted.base == state.head:
-            return Submit(state.unsubmitted, self._history.outlook(state.generation).order)
+            return Submit(state.unsubmitted, self._history.order().tolist())
         return limit or Propose(state.head, feedback(self._records, self._contract, state))
 
     def watch(self, schedule: Schedule) -> EarlyStop | None:
-        if not self._contract.rule.stops_early:
-            return None
-        outlook = self._history.outlook(self._state.generation)
-        return EarlyStop(self._contract, outlook._replace(order=schedule.order))
+        stops = self._contract.rule.stops_early
+        return EarlyStop(self._contract, self._history, schedule.order) if stops else None
 
     def tell(self, decided: DecidedAttempt) -> None:
         if decided.stored and decided.verdict.verdict != "INVALID":
-            self._history.observe(decided.stored.evidence(), decided.verdict)
+            rewards = np.full((2, *self._history.head.shape), np.nan)
+            pairs = list(decided.stored.schedule.order[: decided.verdict.pairs])
+            for arm, lines in zip(rewards, (decided.stored.baseline, decided.stored.candidate), strict=True):
+                arm.flat[pairs] = [row.reward for _, row in lines]
+            self._history.observe(rewards[0], rewards[1], kept=decided.verdict.verdict == "KEEP")

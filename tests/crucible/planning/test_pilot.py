@@ -7,7 +7,8 @@ from contracts.errors import UserError
 from contracts.rule import Rule
 from contracts.usage import Usage
 from crucible.planning.pilot import Pilot, from_file
-from crucible.planning.power import Design, Noise
+from crucible.planning.power import Design
+from crucible.search.single.noise import Noise
 
 
 def pilot_of(noise, tasks=1500, trials=4):

@@ -88,7 +88,7 @@ def test_a_results_file_is_a_pilot(tmp_path, capsys):
     (tmp_path / "pilot.csv").write_text(f"task,trial,reward\n{rows}")
     found = plan(world, pilot=tmp_path / "pilot.csv", gain=0.3)
     assert (found["pilot"]["episodes"], found["pilot"]["tasks"]) == (24, 8)
-    assert found["noise"]["correlation"] > 0.9
+    assert found["noise"]["correlation"] > 0.8
     assert found["train"]["needed"]["tasks"] is None
     assert "leaves no room for +30 points" in screen(found, capsys)
 

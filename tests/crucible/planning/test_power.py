@@ -11,7 +11,8 @@ from contracts.evidence import Row
 from contracts.rule import Rule
 from contracts.statistics import Families
 from crucible.planning import power
-from crucible.planning.power import Design, Noise, Rate, full_pack
+from crucible.planning.power import Design, Rate, full_pack
+from crucible.search.single.noise import Noise
 
 
 def design(tasks, trials=2, rule=None, **noise):

@@ -7,8 +7,9 @@ from benchmarks.gate.worlds import contract_for
 from benchmarks.power_audit import real_attempts
 from contracts.rule import Rule
 from crucible.planning import rehearsal
-from crucible.planning.power import Design, Noise, Rate
+from crucible.planning.power import Design, Rate
 from crucible.planning.rehearsal import Rehearsal
+from crucible.search.single.noise import Noise
 
 
 def forecast(tasks, trials, gain, rule=None, draws=1000):
@@ -17,7 +18,7 @@ def forecast(tasks, trials, gain, rule=None, draws=1000):
 
 
 @pytest.mark.parametrize("gain", [0.0, 0.2])
-def test_the_forecast_matches_campaigns_of_the_real_rule_and_scheduler(gain):
+def test_the_forecast_matches_campaigns_of_the_real_search_loop(gain):
     verdicts = real_attempts(16, 2, gain, campaigns=150, earlier=2)
     kept = Rate.of(sum(verdict.verdict == "KEEP" for verdict in verdicts), len(verdicts))
     found = forecast(16, 2, gain, draws=2000)

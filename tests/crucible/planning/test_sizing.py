@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from contracts.rule import Rule
-from crucible.planning.power import Design, Noise, full_pack
+from crucible.planning.power import Design, full_pack
 from crucible.planning.sizing import Sizing
+from crucible.search.single.noise import Noise
 
 
 def design(tasks, trials=2, correlation=0.4, **rule):
