@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
 from artifacts.location import locate
 from artifacts.records import Records, campaign_folder, campaigns
@@ -84,7 +85,9 @@ def _name_in(file: Path) -> str:
     ):
         return checked_name(tomllib.loads(text.read(2**20))["name"])
     # The full reader is slow to load, and says what is wrong.
-    from artifacts.settings import read_settings
-    from crucible.campaign.config import Config
+    from pydantic import AfterValidator, create_model
 
-    return read_settings(file, Config).name
+    from artifacts.settings import read_settings
+
+    named = create_model("Campaign", name=(Annotated[str, AfterValidator(checked_name)], ...))
+    return str(vars(read_settings(file, named))["name"])
