@@ -19,7 +19,7 @@ class Counted(Simulation):
 
 @pytest.mark.parametrize("rule", RULES)
 def test_every_rule_is_charged_for_every_episode_and_moves_only_on_a_keep(rule):
-    source = Counted(contract_for(range(30), 2, 0), REPORTED[1], MIXES["standard"])
+    source = Counted(contract_for(range(30), 2, 1), REPORTED[1], MIXES["standard"])
     decisions = list(islice(RULES[rule](source), 20))
     assert sum(decision.episodes for decision in decisions) == source.played
     head = source.start

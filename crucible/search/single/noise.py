@@ -33,7 +33,7 @@ class Noise:
 
 def tally_of(rewards: Floats) -> Floats:
     """Of rewards as tasks × trials, with NaN where nothing is measured."""
-    return np.array([np.fmax(rewards, 0), rewards == rewards]) @ np.ones(rewards.shape[1])
+    return np.array([np.nansum(rewards, axis=1), (rewards == rewards).sum(axis=1)])
 
 
 def fit(tally: Floats, rewards: Floats) -> Noise:
