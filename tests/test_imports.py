@@ -6,7 +6,7 @@ A circle across packages would break the layers in pyproject.toml, which `lint-i
 import grimp
 import pytest
 
-PACKAGES = ["actor", "artifacts", "assays", "attestation", "contracts", "jev_eval"]
+PACKAGES = ["actor", "artifacts", "assays", "attestation", "contracts", "crucible", "jev_eval"]
 
 
 def imports_in_circles(graph):
