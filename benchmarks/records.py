@@ -32,6 +32,7 @@ COMMANDS = (
 def fill(folder: Path, attempts: int, tasks: int) -> None:
     """A repository whose every attempt played every task. One attempt in fifty is a KEEP."""
     start, *commits = _commits(folder, attempts + 1)
+    (folder / "crucible.toml").write_text(f"name = {NAME!r}\n")
     names = [f"[billing]refund_after_plan_change|roaming_abroad|case_{n:05}" for n in range(tasks)]
     pack = Pack(tasks=tuple(Task(id=name, family=name, content="") for name in names), trials=1)
     contract, state, spend = Contract(campaign=NAME, start=start, pack=pack), State(), Spend()

@@ -6,8 +6,8 @@ from contracts.contract import Budget, Contract
 from contracts.spend import UNITS
 from crucible.planning.costs import Tariff
 from crucible.planning.pilot import Pilot
-from crucible.planning.power import Noise
 from crucible.planning.rehearsal import MOST_PAIRS
+from crucible.search.single.noise import Noise
 
 
 def assumptions(contract: Contract, pilot: Pilot, noise: Noise, tariff: Tariff) -> list[str]:

@@ -178,16 +178,16 @@ def test_a_changed_contract_is_refused_by_name(searched, change, field):
         world.configure()
 
 
-def test_a_changed_evaluator_or_task_is_refused_but_other_commits_are_not(tmp_path):
+def test_a_changed_task_is_refused_but_later_commits_are_only_unused(tmp_path):
     world = World.make(tmp_path, [SAME])
     head = world.campaign.search()["head"]
     commit(
         world.repo,
-        {"notes.md": "unrelated", "train.jsonl": "".join(reversed(tasks(8, "t").splitlines(True)))},
+        {"evaluate.py": "print()", "train.jsonl": "".join(reversed(tasks(8, "t").splitlines(True)))},
     )
     assert world.campaign.search()["head"] == head
-    commit(world.repo, {"train.jsonl": tasks(9, "t"), "evaluate.py": "print()"})
-    with pytest.raises(crucible.UserError, match=r"(?s)tasks.train.*evaluate.py"):
+    commit(world.repo, {"train.jsonl": tasks(9, "t")})
+    with pytest.raises(crucible.UserError, match=r"tasks\.train"):
         world.campaign.search()
 
 
