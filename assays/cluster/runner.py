@@ -44,7 +44,7 @@ class ClusterRunner:
         self._config, self._identity, self._site = config, identity, site
         self._store, self._omit = store, omit
         self._name = f"crucible-{uuid.uuid4().hex}"
-        self._arms = "", ""
+        self._arms: tuple[str, ...] = ()
         self._objects: list[Object] = []
         try:
             self._client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
@@ -75,14 +75,14 @@ class ClusterRunner:
         if problems := list(filter(None, client.run(_setup_problem, self._name).values())):
             raise UserError(problems[0])
 
-    def prepare(self, baseline: str, candidate: str) -> None:
+    def prepare(self, *commits: str) -> None:
         needed = {
             sha: kind
-            for commit in (baseline, candidate)
+            for commit in commits
             for sha, kind in objects_of(self._store, commit, self._omitted).items()
             if sha not in self._sent
         }
-        self._arms, self._objects = (baseline, candidate), read(self._store, needed)
+        self._arms, self._objects = commits, read(self._store, needed)
 
     def play(self, episode: Episode) -> Played:
         folder, key = episode.case.folder, f"episode-{uuid.uuid4().hex}"

@@ -31,7 +31,7 @@ class EpisodeRequest:
     """One episode, with all that any worker needs beyond the run's first commit."""
 
     episode: Episode
-    arms: tuple[str, str]
+    arms: tuple[str, ...]
     objects: list[Object]
     folder: bytes | None
 
@@ -51,7 +51,7 @@ class RunnerPlugin(WorkerPlugin):
     def setup(self, worker: Worker) -> None:
         self._worker, self._lock, self._stack = worker, threading.Lock(), ExitStack()
         self._runner: LocalRunner | None = None
-        self._arms: tuple[str, str] | None = None
+        self._arms: tuple[str, ...] | None = None
 
     def teardown(self, worker: Worker) -> None:
         self._stack.close()
