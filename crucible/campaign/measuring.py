@@ -1,15 +1,16 @@
 """Joins the scheduler to the records: paid rows are loaded, and new ones stored as they finish."""
 
 import resource
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
 
 from pydantic import JsonValue
 
 from artifacts.durable import require_room
+from artifacts.records import series
 from assays.budget import BudgetGuard
-from assays.protocol import Episode, Packs, Played
+from assays.protocol import Case, Episode, Packs, Played
 from assays.runner import EpisodeRunner
 from assays.scheduler import ArmRows, Scheduler, Watch
 from attestation.confirmation import parse, playings
@@ -56,6 +57,23 @@ class Measurer:
         self._runner.prepare(baseline.commit, candidate.commit)
         with self._scheduler(contract, "train", guard, attempt) as scheduler:
             return scheduler.measure(schedule, baseline, candidate, watch(schedule) if watch else None)
+
+    def stored(self, contract: Contract, arm: str, commit: str, generation: int = 0) -> ArmRows:
+        """The scored rows of a commit under an arm's name that no verdict reads."""
+        side = ArmRows(arm, commit, generation)
+        for stored in self._journal.records.episodes(series(contract.id, generation, commit)):
+            if stored.arm == arm and (row := parse(Row, stored.row)).reward is not None:
+                side.add(row)
+        return side
+
+    def play_all(
+        self, contract: Contract, guard: BudgetGuard, jobs: Sequence[tuple[ArmRows, Case, int]]
+    ) -> Halt | None:
+        """Play and store what these arms, from `stored`, still lack."""
+        head = self.rows(contract, "baseline", self._journal.state.head)
+        self._runner.prepare(head.commit, *(side.commit for side, _, _ in jobs))
+        with self._scheduler(contract, "train", guard) as scheduler:
+            return scheduler.play_all(jobs, head)
 
     def canary(self, train: Contract, head: str) -> None:
         self._progress.step("Seal: playing one train task as a canary", 1)
