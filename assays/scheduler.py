@@ -8,7 +8,7 @@ import heapq
 import re
 import threading
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from queue import SimpleQueue
@@ -38,6 +38,8 @@ class ArmRows:
     faults: Counter[Slot] = field(default_factory=Counter)
     """Faults within the present attempt, which count against `rule.retries`."""
     unproven: Counter[Slot] = field(default_factory=Counter)
+    lost: set[Slot] = field(default_factory=set)
+    """Episodes that were given up."""
 
     def add(self, row: Row) -> None:
         slot = row.task, row.trial
@@ -119,6 +121,53 @@ class Scheduler:
             forgiven.add(lost.slot)
             baseline.faults.clear()
             candidate.faults.clear()
+
+    def play_all(self, jobs: Iterable[tuple[ArmRows, Case, int]], head: ArmRows) -> Halt | None:
+        """Play episodes that no verdict rests on. Their commits may simply be broken, so try each only twice.
+
+        One that is given up goes into its arm's `lost`. An arm that has lost two and scored none plays no
+        more. When nothing has been scored for a while, the `head` plays a task to tell if it is an outage.
+        """
+        unique = {(id(side), case.id, trial): (side, case, trial) for side, case, trial in jobs}.values()
+        waiting = [_Job(0, 1 + rank, *job) for rank, job in enumerate(unique)]
+        waiting = [job for job in waiting if job.slot not in job.side.rows and job.slot not in job.side.lost]
+        doubted: list[_Job] = []
+        halt = None
+        while waiting or self._in_flight or doubted:
+            while waiting and not halt and len(doubted) < 3 and self._in_flight < self._jobs:
+                if limit := self._guard.refusal(self._in_flight):
+                    halt = None if self._in_flight else Halt("budget_exhausted", limit)
+                    break
+                job = heapq.heappop(waiting)
+                if job.side.rows or len(job.side.lost) < 2:
+                    self._dispatch(job)
+                else:
+                    job.side.lost.add(job.slot)
+                    doubted += [job] if doubted else []
+            if not self._in_flight:
+                if doubted and not halt:
+                    known = [case for case in self._cases if any((case.id, n) in head.rows for n in (0, 1))]
+                    pairs = [(case, 0) for case in known or self._cases]
+                    spare = ArmRows("probe", head.commit, head.generation)
+                    halt = self._probe(spare, pairs, doubted[-1].case)
+                if halt:
+                    for job in doubted:
+                        job.side.lost.remove(job.slot)
+                    return halt
+                doubted.clear()
+                continue
+            job, row = self._collect()
+            tries = self._contract.rule.retries if row.ending.blame is Blame.INFRASTRUCTURE else 1
+            if row.reward is not None:
+                doubted.clear()
+            elif row.ending in (Ending.AUTHENTICATION, Ending.QUOTA):
+                halt = Halt("outage", f"{job.side.arm} episode ended in {row.ending}: {row.detail}")
+            elif job.side.faults[job.slot] <= tries and row.ending is not Ending.CONFIGURATION:
+                heapq.heappush(waiting, job)
+            else:
+                job.side.lost.add(job.slot)
+                doubted.append(job)
+        return halt
 
     def play_one(self, side: ArmRows, case: Case, trial: int) -> Halt | None:
         """Play one episode. Once this run has scored any, try longer: for a rate limit, its whole minute."""

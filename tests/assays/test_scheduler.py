@@ -185,3 +185,44 @@ def test_a_call_of_unknown_cost_neither_hides_its_episodes_cost_nor_counts_it_tw
 
     cut_off = iter([False])
     assert len(measure(outcome, jobs=8, budget=Budget(cost_usd=3))[2]) == 10
+
+
+def batch(outcome, *, jobs=1, budget=None, mixes=("a", "broken", "b")):
+    cases = [Case(f"t{n}", f"t{n}", f"t{n}", {}) for n in range(6)]
+    pack = Pack(tasks=tuple(Task(id=c.id, family=c.id, content=c.id) for c in cases), trials=2)
+    contract, kept = Contract(campaign="c", start="head", pack=pack), []
+    guard = BudgetGuard(budget or Budget(), Spend())
+    scheduler = Scheduler(
+        contract, cases, lambda e: Played(outcome(e)), lambda _, row, __: kept.append(row), guard, jobs
+    )
+    sides = {mix: ArmRows("screen", mix) for mix in mixes}
+    wanted = [(side, case, 7) for side in sides.values() for case in cases]
+    halt = scheduler.play_all(wanted, ArmRows("baseline", "head"))
+    halt = halt or scheduler.play_all(wanted, ArmRows("baseline", "head"))
+    scheduler.close()
+    return halt, sides, kept
+
+
+@pytest.mark.parametrize("mixes", [("a", "broken", "b"), ("a", "b", "broken")])
+@pytest.mark.parametrize("jobs", [1, 3])
+def test_a_broken_mix_is_given_up_cheaply_and_nothing_is_played_twice(jobs, mixes):
+    halt, sides, kept = batch(
+        lambda e: Outcome(ending=Ending.ASSAY_ERROR) if e.commit == "broken" else Outcome(reward=1.0),
+        jobs=jobs,
+        mixes=mixes,
+    )
+    played = Counter(row.commit for row in kept)
+    assert halt is None and len(sides["broken"].lost) == 6
+    assert played["a"] == played["b"] == 6 and played["broken"] <= 2 + 2 * jobs and played["head"] <= 1
+
+
+@pytest.mark.parametrize("ending", [Ending.ASSAY_ERROR, Ending.SERVER_ERROR, Ending.AUTHENTICATION])
+def test_an_outage_halts_a_batch_and_blames_no_mix(clock, ending):
+    halt, sides, kept = batch(lambda _: Outcome(ending=ending))
+    assert halt.reason == "outage" and len(kept) <= 20
+    assert not any(side.lost for side in sides.values())
+
+
+def test_a_batch_keeps_to_the_budget():
+    halt, _, kept = batch(lambda _: Outcome(reward=1.0), jobs=4, budget=Budget(episodes=9))
+    assert (halt, len(kept)) == (Halt("budget_exhausted", "episodes"), 9)
