@@ -103,6 +103,7 @@ class Audit:
 
     def _same_verdict(self, recorded: dict[str, Any], found: Verdict) -> None:
         """A field that a later release added has its default in the record."""
+        found = found if "arms" in recorded else found.model_copy(update={"arms": None})
         self.expect(
             "", Verdict.model_validate(recorded).model_dump(mode="json"), found.model_dump(mode="json")
         )

@@ -99,9 +99,9 @@ def check(files: Files, audit: Audit) -> None:
             if attempt.verdict != "KEEP":
                 return None
             names = "schedule.json", "baseline.jsonl", "candidate.jsonl"
-            return StoredEvidence.of_texts(
-                attempt.proposed, *(files[_path(attempt, name)].decode() for name in names)
-            )
+            texts = [files[_path(attempt, name)] for name in names]
+            texts.append(files.get(_path(attempt, "start.jsonl"), b""))
+            return StoredEvidence.of_texts(attempt.proposed, *(text.decode() for text in texts))
 
         contracts = audit.attempts(
             state, read_contract, evidence, lambda kept: files[_path(kept, "commit.txt")]

@@ -5,7 +5,7 @@ It reads back from disk what `verify` will read, and only rows that were played 
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from pydantic import ValidationError
@@ -41,20 +41,27 @@ class StoredEvidence:
     schedule: Schedule
     baseline: list[Line]
     candidate: list[Line]
+    start: list[Line] = field(default_factory=list)
+    """Under a margin, once the head has moved: the rows of the campaign's start."""
 
     @classmethod
     def gather(cls, records: Records, contract: Contract, arms: Arms, through: int) -> Self:
         """The scored rows of both arms up to an episode id."""
         text = records.document(str(arms.schedule))
-        baseline, candidate = (
-            [
+
+        def scored(generation: int, commit: str | None, attempt: int | None) -> list[Line]:
+            return [
                 (stored.row, row)
-                for stored, row in playings(records, contract, arms.generation, commit)
-                if row.reward is not None and stored.id <= through
+                for stored, row in playings(records, contract, generation, str(commit))
+                if row.reward is not None and stored.id <= through and counts(contract, stored, attempt)
             ]
-            for commit in (arms.baseline, str(arms.commit))
+
+        attempt = getattr(arms, "attempt", None)
+        baseline, candidate = (
+            scored(arms.generation, each, attempt) for each in (arms.baseline, arms.commit)
         )
-        return cls(arms, text, parse(Schedule, text), baseline, candidate)
+        start = scored(0, contract.start, None) if contract.rule.margin and arms.generation else []
+        return cls(arms, text, parse(Schedule, text), baseline, candidate, start)
 
     @classmethod
     def of(cls, records: Records, contract: Contract, decided: Confirmation[Any, Any]) -> Self:
@@ -64,10 +71,9 @@ class StoredEvidence:
         return whole.behind(contract, Verdict.model_validate(decided.decided.verdict))
 
     @classmethod
-    def of_texts(cls, arms: Arms, schedule: str, baseline: str, candidate: str) -> Self:
-        lines = (
-            [(line, parse(Row, line)) for line in text.split("\n") if line] for text in (baseline, candidate)
-        )
+    def of_texts(cls, arms: Arms, schedule: str, baseline: str, candidate: str, start: str = "") -> Self:
+        texts = baseline, candidate, start
+        lines = ([(line, parse(Row, line)) for line in text.split("\n") if line] for text in texts)
         return cls(arms, schedule, parse(Schedule, schedule), *lines)
 
     def behind(self, contract: Contract, verdict: Verdict) -> Self:
@@ -91,6 +97,7 @@ class StoredEvidence:
             schedule=self.schedule,
             baseline=Arm(commit=self.arms.baseline, rows=tuple(row for _, row in self.baseline)),
             candidate=Arm(commit=str(self.arms.commit), rows=tuple(row for _, row in self.candidate)),
+            start=Arm(commit="start", rows=tuple(row for _, row in self.start)) if self.start else None,
             stop=stop,
             halted=halted,
         )
@@ -105,7 +112,7 @@ class StoredEvidence:
             "schedule.json": self.schedule_text,
             "baseline.jsonl": "".join(f"{text}\n" for text, _ in self.baseline),
             "candidate.jsonl": "".join(f"{text}\n" for text, _ in self.candidate),
-        }
+        } | ({"start.jsonl": "".join(f"{text}\n" for text, _ in self.start)} if self.start else {})
 
     def hashes(self) -> dict[str, str]:
         return {name: text_hash(text) for name, text in self.texts().items()}
@@ -143,6 +150,11 @@ def playings(
     for stored in records.episodes(series(contract.id, generation, commit)):
         if stored.arm in ("baseline", "candidate"):
             yield stored, parse(Row, stored.row)
+
+
+def counts(contract: Contract, stored: Stored, attempt: int | None) -> bool:
+    """Time is compared only between arms played side by side, so a rule on time reuses no attempt's rows."""
+    return contract.rule.minimize != "seconds" or attempt in (None, stored.attempt)
 
 
 def parse[Model: Frozen](model: type[Model], text: str) -> Model:

@@ -8,6 +8,7 @@ from typing import Literal, Self
 from pydantic import Field, JsonValue
 
 from contracts.base import Frozen, digest, sha256
+from contracts.errors import UserError
 from contracts.rule import Rule
 
 Stage = Literal["train", "sealed"]
@@ -138,6 +139,12 @@ class Contract(Frozen):
     def stored_as(self, text: str) -> Self:
         vars(self)["text"] = text
         return self
+
+    def require_guarded_tasks(self) -> None:
+        if unknown := sorted(set(self.rule.never_break) - {task.id for task in self.pack.tasks}):
+            raise UserError(
+                f"never_break names {unknown[0]!r}, which is no train task's id. Mend or remove it."
+            )
 
     def for_seal(self, pack: Pack) -> "Contract":
         """The same terms on the sealed pack, at the seal's own level, with no retry and no early stop."""

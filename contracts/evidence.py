@@ -2,10 +2,11 @@
 
 from typing import Literal, NamedTuple, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, StrictFloat, model_validator
 
 from contracts.base import Frozen, Unit
 from contracts.endings import Ending
+from contracts.rule import Resource, Rule
 from contracts.usage import Usage
 
 
@@ -13,7 +14,10 @@ class Outcome(Frozen):
     """How one playing of an episode ended. It has a reward exactly when its ending is scored."""
 
     ending: Ending = Ending.COMPLETED
-    reward: Unit | None = None
+    reward: StrictFloat | None = None
+    """From an assay, the score in its own units. `rewarded` turns that into a reward from 0 to 1."""
+    score: StrictFloat | None = None
+    """What the assay gave, where the rule has a `range` or `lower_is_better`."""
     checks: dict[str, bool] = Field(default_factory=dict)
     failure_code: str | None = None
     detail: str = ""
@@ -30,10 +34,34 @@ class Outcome(Frozen):
             raise ValueError(f"an episode that ends in {self.ending} cannot have the reward {self.reward}")
         return self
 
+    def rewarded(self, rule: Rule) -> Self:
+        """With a reward from 0 to 1, where 1 is best. An agent's own failure has the worst score."""
+        if self.reward is None:
+            return self
+        if rule.scale and self.ending is not Ending.COMPLETED:
+            return self.model_copy(update={"reward": 0.0})
+        low, high = rule.range
+        if not low <= self.reward <= high:
+            detail = (
+                f"The reward is not from {low:g} to {high:g}. "
+                "If scores may lie elsewhere, give their lowest and highest under [rule], as range = [0, 10]."
+            )
+            return self.model_copy(update={"ending": Ending.BAD_ANSWER, "reward": None, "detail": detail})
+        scaled = {"reward": rule.reward(self.reward), "score": self.reward}
+        return self.model_copy(update=scaled) if rule.scale else self
+
+    def used(self, resource: Resource | Literal["calls"]) -> float | None:
+        """Over all roles. None if any part is unknown."""
+        if resource == "seconds":
+            return self.seconds
+        parts = [getattr(usage, resource) for usage in self.usage.values()]
+        return sum(parts) if parts and None not in parts else None
+
 
 class Row(Outcome):
     """An outcome on record, bound to the contract and commit that it belongs to."""
 
+    reward: Unit | None = None
     contract: str
     commit: str
     generation: int = 0
@@ -82,13 +110,37 @@ class Evidence(Frozen):
     schedule: Schedule
     baseline: Arm
     candidate: Arm
+    start: Arm | None = None
+    """Under a margin, once the head has moved: the rows of the campaign's start."""
     stop: Stop | None = None
     halted: str | None = None
     """The reason of a `Halt`."""
 
 
+class ArmFigures(Frozen):
+    """Means by episode. What some episode did not report is null."""
+
+    plain_mean: float
+    """Every episode weighs the same, whatever its family. For pass-or-fail rewards, the pass rate."""
+    tokens: float | None
+    cost_usd: float | None
+    seconds: float | None
+
+
+class Goal(Frozen):
+    """What the rule asked for, where that is not simply a higher reward from 0 to 1."""
+
+    margin: float | None = None
+    minimize: Resource | None = None
+    scale: tuple[float, float] | None = None
+    """The worst and the best score."""
+
+
 class Verdict(Frozen):
-    """The numbers are null unless they were measured: an INVALID verdict has none."""
+    """The numbers are null unless they were measured: an INVALID verdict has none.
+
+    They are in the score's own units, and a positive improvement is always for the better.
+    """
 
     contract: str
     verdict: Literal["KEEP", "REJECT", "INVALID"]
@@ -99,6 +151,13 @@ class Verdict(Frozen):
     lower: float | None = None
     upper: float | None = None
     p_value: float | None = None
+    """Of the test that the candidate is better or, under a margin, that it is within it."""
+    arms: dict[Literal["baseline", "candidate"], ArmFigures] | None = None
+    """Verdicts that earlier releases stored have none."""
+    goal: Goal | None = None
+    saving: float | None = None
+    """Under `minimize`, the share of the baseline's use that the candidate saves."""
+    saving_p_value: float | None = None
     pairs: int = 0
     """The verdict rests on this many pairs from the start of the schedule."""
     planned_pairs: int

@@ -23,11 +23,25 @@ def line_up(contract: Contract, evidence: Evidence) -> tuple[list[str], list[Row
             reasons.append(f"mismatch:{name}.seed")
         if len(rows[name]) < len(arm.rows):
             reasons.append(f"duplicate_row:{name}")
+    if evidence.start:
+        origin = Arm(commit=str(contract.start), rows=evidence.start.rows)
+        reasons += [f"mismatch:start.{field}" for field in _foreign(contract, 0, origin)]
     if reasons:
         return reasons, [], []
     slots = [(task, trial) for task in map(attrgetter("id"), pack.tasks) for trial in range(pack.trials)]
     ordered = [slots[pair] for pair in schedule.order]
     return [], list(map(rows["baseline"].get, ordered)), list(map(rows["candidate"].get, ordered))
+
+
+def start_rewards(contract: Contract, evidence: Evidence) -> list[float] | None:
+    """By pair, where a margin must hold against the start too. What the start lacks, it passed."""
+    if not (contract.rule.margin and evidence.generation):
+        return None
+    known = (
+        {(row.task, row.trial): row.reward or 0.0 for row in evidence.start.rows} if evidence.start else {}
+    )
+    pack = contract.pack
+    return [known.get((task.id, trial), 1.0) for task in pack.tasks for trial in range(pack.trials)]
 
 
 def _by_slot(arm: Arm) -> dict[Slot, Row]:

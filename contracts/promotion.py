@@ -1,7 +1,9 @@
 """The rule: a pure function from a contract and evidence to a verdict.
 
-- KEEP needs every planned pair, the test, both floors and every veto.
-- A stop can only reject, so nothing that the search does can raise the chance of a false KEEP.
+- KEEP needs every planned pair, the test, both floors and every veto. Under `minimize` it needs a saving too.
+- A margin holds against the head and against the campaign's start, so margins never add up.
+- A stop can only reject, so nothing that the search does can raise the chance of a false KEEP. Only the
+  sequential method of `compare` may accept sooner, at looks and levels that the rule fixes.
 - After a stop, the figures are those of the recorded first pairs of the schedule. Later rows are ignored.
 - Evidence that is incomplete, or belongs to something else, is INVALID and has no numbers.
 """
@@ -11,15 +13,15 @@ from typing import Any
 
 from contracts.comparison import Comparison
 from contracts.contract import Contract
-from contracts.evidence import Evidence, Verdict
-from contracts.pairing import line_up
+from contracts.evidence import Evidence, Goal, Verdict
+from contracts.pairing import line_up, start_rewards
 from contracts.rule import Rule
 from contracts.statistics import fewest_families
 
 
 def can_keep(families: int, rule: Rule) -> bool:
     """Could any evidence on this many families pass?"""
-    return families >= (fewest_families(rule.alpha) if rule.method == "sign_flip.v1" else 1)
+    return families >= (fewest_families(rule.alpha) if rule.exact else 1)
 
 
 def decide(contract: Contract, evidence: Evidence) -> Verdict:
@@ -31,10 +33,12 @@ def decide(contract: Contract, evidence: Evidence) -> Verdict:
     if len(before) + len(after) < 2 * count:
         halted = [evidence.halted] if evidence.halted else []
         return _verdict(contract, "INVALID", [*halted, "coverage_incomplete"], vetoes={"coverage": False})
-    comparison = Comparison(contract, evidence.schedule.order[:count], before, after)
-    reasons = (
-        _stopped(comparison, evidence.stop.reason) if evidence.stop else _objections(contract, comparison)
-    )
+    start = start_rewards(contract, evidence)
+    comparison = Comparison(contract, evidence.schedule.order[:count], before, after, start)
+    if evidence.stop and count not in contract.rule.accepting_looks(contract.pack.pairs):
+        reasons = _stopped(comparison, evidence.stop.reason)
+    else:
+        reasons = _objections(contract, comparison)
     return _verdict(
         contract,
         "REJECT" if reasons else "KEEP",
@@ -61,11 +65,15 @@ def _objections(contract: Contract, comparison: Comparison) -> list[str]:
 
 
 def _shortfalls(contract: Contract, comparison: Comparison) -> Iterator[str]:
-    rule = contract.rule
+    rule = contract.rule.in_rewards()
     if not can_keep(len(comparison.differences), rule):
         yield "unreachable"
-    elif not comparison.better:
-        yield "worse" if comparison.worse else "not_shown"
+    elif not comparison.passes:
+        yield "worse" if comparison.worse else "margin_not_shown" if rule.margin else "not_shown"
+    elif not comparison.near_start:
+        yield "margin_used_up"
+    if rule.minimize and not comparison.saves:
+        yield f"{'use_unknown' if comparison.saving is None else 'saving_not_shown'}:{rule.minimize}"
     if rule.min_improvement and comparison.improvement < rule.min_improvement:
         yield "below_min_improvement"
     if rule.min_mean and comparison.candidate_mean < rule.min_mean:
@@ -79,9 +87,12 @@ def _stopped(comparison: Comparison, reason: str) -> list[str]:
 
 
 def _failed_checks(comparison: Comparison) -> list[str]:
-    return [f"check_failed:{name}" for name, held in comparison.checks.items() if not held]
+    failed = [f"check_failed:{name}" for name, held in comparison.checks.items() if not held]
+    return failed + [f"task_broken:{task}" for task in comparison.broken]
 
 
 def _verdict(contract: Contract, verdict: str, reasons: Sequence[str], **measured: Any) -> Verdict:
     fixed = {"contract": contract.id, "planned_pairs": contract.pack.pairs, "sandbox": contract.sandbox}
-    return Verdict.model_validate(fixed | measured | {"verdict": verdict, "reasons": reasons})
+    goal = Goal(margin=contract.rule.margin, minimize=contract.rule.minimize, scale=contract.rule.scale)
+    decided = {"verdict": verdict, "reasons": reasons, "goal": None if goal == Goal() else goal}
+    return Verdict.model_validate(fixed | measured | decided)

@@ -4,6 +4,11 @@ REASONS = {
     # The rule
     "worse": "The candidate did worse than the head.",
     "not_shown": "The episodes do not show that the candidate is better than the head.",
+    "margin_not_shown": "The episodes do not show that the candidate is within the margin of the head.",
+    "margin_used_up": "The episodes do not show that the candidate is within the margin of the start.",
+    "saving_not_shown": "The episodes do not show that the candidate lowers {}.",
+    "use_unknown": "Some episodes did not report {}, so no saving can be shown.",
+    "task_broken": "The candidate did worse on the task '{}', which must never break.",
     "unreachable": "No result of the remaining episodes could have passed the rule.",
     "below_min_improvement": "The gain is smaller than the rule's min_improvement.",
     "below_min_mean": "The candidate's mean reward is below the rule's min_mean.",

@@ -11,6 +11,7 @@ from contracts.base import differences
 from contracts.contract import SEAL_ALPHA, Contract
 from contracts.errors import UserError
 from contracts.promotion import can_keep
+from contracts.rule import SEQUENTIAL
 from contracts.statistics import fewest_families
 from contracts.surface import in_surface
 from crucible.campaign.setup import Setup
@@ -71,6 +72,12 @@ def is_new(contract: Contract, journal: Journal | None) -> bool:
 def check_design(contract: Contract) -> None:
     """Refuse a campaign that no result could bring to a KEEP, or to ELIGIBLE."""
     rule, train = contract.rule, contract.stage == "train"
+    if rule.method == SEQUENTIAL:
+        raise UserError(
+            f"rule.method: {SEQUENTIAL} needs a random order, so only `compare` uses it. Remove it."
+        )
+    if train:
+        contract.require_guarded_tasks()
     sealed = rule.model_copy(update={"alpha": contract.seal_alpha or min(SEAL_ALPHA, rule.alpha)})
     for name, pack, its_rule, goal in (
         ("train", contract.pack if train else None, rule, "a KEEP"),

@@ -13,7 +13,7 @@ from assays.budget import BudgetGuard
 from assays.protocol import Case, Episode, Packs, Played
 from assays.runner import EpisodeRunner
 from assays.scheduler import ArmRows, Scheduler, Watch
-from attestation.confirmation import parse, playings
+from attestation.confirmation import counts, parse, playings
 from attestation.journal import Journal
 from attestation.ledger import Arms
 from contracts.base import digest
@@ -35,7 +35,7 @@ class Measurer:
         state = self._journal.state
         side = ArmRows(arm, commit, state.generation)
         for stored, row in playings(self._journal.records, contract, state.generation, commit):
-            if row.reward is not None or stored.id > state.excused:
+            if (row.reward is not None or stored.id > state.excused) and counts(contract, stored, attempt):
                 side.add(row)
                 if stored.attempt != attempt:
                     del side.faults[row.task, row.trial]

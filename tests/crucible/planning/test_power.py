@@ -44,7 +44,7 @@ def test_a_draw_passes_exactly_when_the_rule_accepts_its_rows(families, alpha, f
             [Row(contract="", commit="", task="", trial=0, seed=0, reward=r) for r in arm] for arm in arms
         ]
         found = Comparison(contract, range(len(families)), *rows)
-        return found.better and found.improvement >= floors[0] and found.candidate_mean >= floors[1]
+        return found.passes and found.improvement >= floors[0] and found.candidate_mean >= floors[1]
 
     assert simulated.passes(head, candidate).tolist() == list(
         map(accepted, head.tolist(), candidate.tolist())
