@@ -2,29 +2,49 @@
 
 from collections.abc import Sequence
 from copy import copy
+from decimal import Decimal
 from functools import cached_property
 from itertools import chain
 from operator import attrgetter
-from typing import Self
+from typing import Any, NamedTuple, Self, get_args
 
 import numpy as np
 
 from contracts.contract import Contract
 from contracts.evidence import Row
+from contracts.margin import lower_bound, within_margin
 from contracts.resampling import bootstrap_bound
+from contracts.rule import Resource
 from contracts.statistics import DIGITS, Families, Floats, interval, mean, sign_flip
 
 BOOTSTRAP_SAMPLES = 10_000
 
 
+class Saving(NamedTuple):
+    share: float | None
+    """Of the baseline's use. None if that was nothing."""
+    p_value: float
+
+
 class Comparison:
+    """All is in rewards from 0 to 1, but for `figures`, which are in the score's own units."""
+
     def __init__(
-        self, contract: Contract, pairs: Sequence[int], baseline: Sequence[Row], candidate: Sequence[Row]
+        self,
+        contract: Contract,
+        pairs: Sequence[int],
+        baseline: Sequence[Row],
+        candidate: Sequence[Row],
+        start: Sequence[float] | None = None,
     ) -> None:
+        """`start` is the reward of the campaign's start in every pair of the pack."""
         self._rule, self._families, self._pairs = contract.rule, Families(contract.pack), np.array(pairs)
+        self._alpha = contract.rule.level(len(pairs), contract.pack.pairs)
+        self._margin = contract.rule.in_rewards().margin
         self._arms = baseline, candidate
+        self._start = None if start is None else np.array(start)[self._pairs]
         self._reports = list(map(attrgetter("checks"), chain(baseline, candidate)))
-        self._absolute = set(contract.rule.absolute_checks)
+        self._absolute, self._guarded = set(contract.rule.absolute_checks), contract.rule.never_break
         self._counted = np.ones((2, len(pairs)), dtype=bool)
         self._rewards = self._column("reward")
         self.baseline_mean, self.candidate_mean = (
@@ -36,31 +56,95 @@ class Comparison:
         self.differences = self._gains(self._rewards * self._counted)
         self.improvement = mean(self.differences)
         self.checks = self._checks()
-        if self._rule.method == "sign_flip.v1":
-            self._p_value: float | None = sign_flip(self.differences)
-            self._bound = None
-            self.better = self._p_value <= self._rule.alpha
+        self._p_value = self._bound = None
+        if self._margin:
+            self._p_value = float(within_margin(self.differences, self._margin))
+        elif self._rule.exact:
+            self._p_value = sign_flip(self.differences)
         else:
-            self._p_value = None
-            self._bound = bootstrap_bound(self.differences.tolist(), 1 - self._rule.alpha, BOOTSTRAP_SAMPLES)
-            self.better = self._bound > 0
+            self._bound = bootstrap_bound(self.differences.tolist(), 1 - self._alpha, BOOTSTRAP_SAMPLES)
+
+    @property
+    def passes(self) -> bool:
+        """The candidate is shown to be better or, under a margin, to be within it."""
+        return (self._bound or 0) > 0 if self._p_value is None else self._p_value <= self._alpha
 
     @cached_property
     def worse(self) -> bool:
-        return self.improvement < 0 and sign_flip(-self.differences) <= self._rule.alpha
+        return self.improvement < 0 and sign_flip(-self.differences) <= self._alpha
 
-    def figures(self) -> dict[str, float | None]:
-        """The interval is approximate, but it never disagrees with the exact test about zero."""
-        lower, upper = interval(self.differences, self._rule.alpha)
-        lower = max(lower, 0.0) if self.better else min(lower, 0.0)
+    @property
+    def near_start(self) -> bool:
+        if self._start is None or not self._margin:
+            return True
+        gains = self._gains(np.array([self._start, self._rewards[1] * self._counted[1]]))
+        return bool(within_margin(gains, self._margin) <= self._alpha)
+
+    @cached_property
+    def saving(self) -> Saving | None:
+        """Of what the rule minimizes. None if any episode's use is unknown."""
+        if not self._rule.minimize or np.isnan(used := self._used(self._rule.minimize)).any():
+            return None
+        saved, whole = -self._gains(used), mean(self._families.means(self._pairs, used[0]))
+        share = round(mean(saved) / whole, 9) + 0.0 if whole else None
+        return Saving(share, sign_flip(saved / (used.max() or 1)))
+
+    @property
+    def saves(self) -> bool:
+        return self.saving is not None and self.saving.p_value <= self._alpha
+
+    @property
+    def broken(self) -> list[str]:
+        """The tasks that must never break, and on which the candidate did worse."""
+        totals = dict.fromkeys(self._guarded, 0.0)
+        for before, after in zip(*self._arms, strict=True) if totals else ():
+            if before.task in totals:
+                totals[before.task] += (after.reward or 0) - (before.reward or 0)
+        return [task for task, total in totals.items() if round(total, DIGITS) < 0]
+
+    def figures(self) -> dict[str, Any]:
+        (lower, upper), saving = self._interval(), self.saving
+        gains = {"improvement": self.improvement, "lower": lower, "upper": upper}
+        if self._rule.scale:
+            gains = {name: self._rounded(gain * self._rule.width) for name, gain in gains.items()}
         return {
-            "baseline_mean": self.baseline_mean,
-            "candidate_mean": self.candidate_mean,
-            "improvement": self.improvement,
-            "lower": lower if self._bound is None else self._bound,
-            "upper": min(upper, 0.0) if self.worse else max(upper, 0.0),
+            "baseline_mean": self._score(self.baseline_mean),
+            "candidate_mean": self._score(self.candidate_mean),
+            **gains,
             "p_value": self._p_value,
+            "arms": self._arm_figures(),
+            "saving": saving and saving.share,
+            "saving_p_value": saving and saving.p_value,
         }
+
+    def _interval(self) -> tuple[float, float]:
+        """It never disagrees with the test: about zero, or about the margin."""
+        if self._margin:
+            lower, upper = (side * lower_bound(side * self.differences, self._alpha) for side in (1, -1))
+            return (max if self.passes else min)(lower, -self._margin), upper + 0.0
+        lower, upper = interval(self.differences, self._alpha)
+        lower = max(lower, 0.0) if self.passes else min(lower, 0.0)
+        upper = min(upper, 0.0) if self.worse else max(upper, 0.0)
+        return lower if self._bound is None else self._bound, upper
+
+    def _arm_figures(self) -> dict[str, dict[str, float | None]]:
+        used = {resource: self._used(resource) for resource in get_args(Resource)}
+        return {
+            arm: {"plain_mean": self._score(mean(self._rewards[side]))}
+            | {name: None if np.isnan(both[side]).any() else mean(both[side]) for name, both in used.items()}
+            for side, arm in enumerate(("baseline", "candidate"))
+        }
+
+    def _used(self, resource: Resource) -> Floats:
+        """NaN where it is unknown."""
+        return np.array([[row.used(resource) for row in rows] for rows in self._arms], dtype=float)
+
+    def _score(self, reward: float) -> float:
+        return self._rounded(self._rule.score(reward)) if self._rule.scale else reward
+
+    def _rounded(self, score: float) -> float:
+        """Without the digits that scaling made up."""
+        return round(score, DIGITS - 2 - Decimal(self._rule.width).adjusted()) + 0.0
 
     def without_second_chances(self) -> Self | None:
         """The same, with the arm that had more unproven faults in a pair failing it. None if no arm had.
@@ -72,7 +156,7 @@ class Comparison:
         if (faults[0] == faults[1]).all():
             return None
         doubted = copy(self)
-        doubted._counted, doubted._absolute = faults <= faults[::-1], set()
+        doubted._counted, doubted._absolute, doubted._guarded = faults <= faults[::-1], set(), ()
         doubted._compare()
         doubted.candidate_mean = round(self.baseline_mean + doubted.improvement, DIGITS)
         return doubted
