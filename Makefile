@@ -15,7 +15,7 @@ NO_UV := uv could not be fetched. Check the network, and that python3 has pip or
 demo: install
 	$(ACTIVATED) crucible demo
 
-test: install
+test: install .tools/inspect/installed
 	$(ACTIVATED) pytest -n 2 --dist worksteal $(PYTEST_FLAGS)
 
 # The rule, the records and what earlier releases stored. A new test in these folders joins by itself.
@@ -40,6 +40,12 @@ install: .venv/installed
 	$(UV) pip install --quiet --python $(BIN)/python --compile-bytecode --constraints constraints.txt \
 		--editable . --requirements pyproject.toml --all-extras --group dev
 	$(BIN)/python -m compileall -q actor artifacts assays attestation contracts crucible jev_eval
+	touch $@
+
+# Inspect's pins clash with Harbor's, so the tests run it from an environment of its own.
+.tools/inspect/installed: | .venv/installed
+	$(UV) venv --quiet --allow-existing --python $(BIN)/python .tools/inspect
+	$(UV) pip install --quiet --python .tools/inspect/bin/python --compile-bytecode inspect-ai==0.3.299
 	touch $@
 
 # From /, so that pyenv does not insist on the version in .python-version.

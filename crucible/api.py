@@ -1,5 +1,6 @@
 """The Python API. Each call returns the document that the command of the same name prints with `--json`."""
 
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -94,10 +95,20 @@ def verify(path: Where = ".") -> dict[str, Any]:
     return proofs.verify(Path(path))
 
 
-def score(baseline: Where, candidate: Where, **rule: Any) -> dict[str, Any]:
-    """Apply the rule to two existing result sets. Keywords are the keys of `[rule]`."""
+def score(
+    baseline: Where,
+    candidate: Where,
+    *,
+    id: str | None = None,
+    metric: str | None = None,
+    columns: Sequence[str] = (),
+    total: int | None = None,
+    **rule: Any,
+) -> dict[str, Any]:
+    """Apply the rule to two existing result sets. Other keywords are the keys of `[rule]`."""
     from artifacts.settings import validated
     from contracts.rule import Rule
     from crucible import scoring
 
-    return scoring.score(Path(baseline), Path(candidate), validated(Rule, rule))
+    wanted = scoring.Selection(id=id, metric=metric, total=total)
+    return scoring.score(Path(baseline), Path(candidate), validated(Rule, rule), wanted, columns)

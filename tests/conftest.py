@@ -56,3 +56,12 @@ def namespaces():
         launcher()
     except UserError:
         pytest.skip("needs user namespaces")
+
+
+@pytest.fixture(scope="session")
+def inspect_python():
+    """Inspect's pins clash with Harbor's, so it has an environment of its own."""
+    python = Path(__file__).parents[1] / ".tools" / "inspect" / "bin" / "python"
+    if not python.exists():
+        pytest.skip("Inspect is not installed: run make test")
+    return python

@@ -139,12 +139,18 @@ def score(
     min_improvement: Annotated[float, typer.Option(help="The smallest gain worth keeping.")] = 0.0,
     min_mean: Annotated[float, typer.Option(help="The lowest mean reward worth keeping.")] = 0.0,
     method: Annotated[str, typer.Option(help="Or paired_bootstrap.v2, GEODE's rule.")] = "sign_flip.v1",
+    task_id: Annotated[str | None, typer.Option("--id", help="The field that names a task.")] = None,
+    metric: Annotated[str | None, typer.Option("--metric", "--reward", help="Which score to read.")] = None,
+    column: Annotated[list[str] | None, typer.Option(help="Of promptfoo's table, for each arm.")] = None,
+    total: Annotated[int | None, typer.Option(min=1, max=10**6, help="SWE-bench's count of tasks.")] = None,
     require_keep: Annotated[bool, typer.Option("--require-keep", help="Exit with 1 on a REJECT.")] = False,
     as_json: Json = False,
 ) -> None:
     """Apply the rule to two existing result sets. It moves no ref."""
     rule = {"alpha": alpha, "min_improvement": min_improvement, "min_mean": min_mean, "method": method}
-    attempt = crucible.score(baseline, candidate, **rule)
+    attempt = crucible.score(
+        baseline, candidate, id=task_id, metric=metric, columns=column or (), total=total, **rule
+    )
     finish(
         attempt,
         as_json,

@@ -75,10 +75,10 @@ class Pilot:
 
 
 def from_file(path: Path) -> Pilot:
-    from crucible.scoring import read_results
+    from crucible.scoring import Selection, read_results
 
     pilot = Pilot(str(path))
-    for task, trials in read_results(path, priced=True).episodes.items():
+    for task, trials in read_results(path, Selection(priced=True)).episodes.items():
         for result in trials.values():
             pilot.add(task, result.reward, result.usage or {}, result.seconds)
     if not pilot.rewards:

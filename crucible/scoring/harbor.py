@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -11,7 +12,7 @@ from artifacts.inputs import read_json, validate
 from assays.harbor.results import MAX_RESULT, Stored, TrialRecord, outcome_of, read_record
 from contracts.endings import Ending
 from contracts.errors import UserError
-from crucible.scoring.results import EpisodeResult, Results
+from crucible.scoring.results import EpisodeResult, Results, Source
 
 
 class _NamedTask(Stored):
@@ -38,7 +39,8 @@ class _Lock(Stored):
     trials: list[_Planned] = Field(min_length=1)
 
 
-def harbor_results(path: Path, priced: bool) -> Results | None:
+def harbor_results(source: Source) -> Results | None:
+    path = source.path
     job = path.parent if path.name == "result.json" and (path.parent / "lock.json").is_file() else path
     if not job.is_dir():
         return None
@@ -48,21 +50,29 @@ def harbor_results(path: Path, priced: bool) -> Results | None:
         if results.contents.setdefault(planned.task.label, planned.task.digest) != planned.task.digest:
             raise UserError(f"{job} has two tasks called {planned.task.label!r}. Run one dataset per job.")
     found: dict[str, list[EpisodeResult]] = {task: [] for task in counts}
+    records, zeroed = {}, 0
     for folder in sorted(file.parent for file in job.glob("*/result.json")):
-        try:
-            record = read_record(folder)
-        except UserError:  # Harbor does not write it atomically. Its place in the grid stays empty.
-            continue
+        with suppress(UserError):  # Harbor does not write it atomically. Its place in the grid stays empty.
+            records[folder] = read_record(folder)
+    names = [name for record in records.values() for name in _rewards(record)]
+    metric = source.metric(names, default="reward") if names else "reward"
+    for folder, record in records.items():
         task = validate(record.config.get("task") or {"name": record.task_name}, _NamedTask, folder).label
         if len(found.get(task, ())) >= counts[task]:
             raise UserError(f"{folder} is a trial that {job} did not plan. Move it out of the job's folder.")
-        found[task].append(_result(record))
+        found[task].append(result := _result(record, metric))
+        zeroed += result.ending is Ending.AGENT_TIMEOUT and _rewards(record).get(metric, 0) > 0
+    if zeroed:
+        results.notes.append(f"{zeroed} trial(s) that the verifier rewarded score 0, as the agent timed out.")
     absent = EpisodeResult(None, Ending.WORKER_LOST, "no readable result.json")
     for task, trials in found.items():
         results.episodes[task] = dict(enumerate(trials + [absent] * (counts[task] - len(trials))))
     first = plan[0]
     results.conditions = {
         "environment": str(first.environment.get("import_path") or first.environment.get("type")),
+        "agent": str(first.agent.get("import_path") or first.agent.get("name")),
+        "model": str(first.agent.get("model_name")),
+        "agent's timeout": str(first.agent.get("override_timeout_sec")),
         "timeout multiplier": f"{first.timeout_multiplier:g}",
     }
     return results
@@ -74,8 +84,8 @@ def _plan(job: Path) -> list[_Planned]:
         raise UserError(f"{job} is one trial. Name the folder of its job.")
     if not file.is_file():
         raise UserError(
-            f"{job} is a folder with no results.json of tau2's, and no lock.json to say what a Harbor job "
-            "planned. Name a tau2 results file, one whole job folder, or a table."
+            f"{job} is a folder with no results.json, no Inspect or lm-eval log, and no lock.json to say "
+            "what a Harbor job planned. Name a results file, one whole job folder, or a table."
         )
     plan = validate(read_json(file, MAX_RESULT), _Lock, file).trials
     if (agents := len({json.dumps(planned.agent, sort_keys=True) for planned in plan})) > 1:
@@ -83,7 +93,11 @@ def _plan(job: Path) -> list[_Planned]:
     return plan
 
 
-def _result(record: TrialRecord) -> EpisodeResult:
-    outcome = outcome_of(record)
+def _rewards(record: TrialRecord) -> dict[str, float]:
+    return (record.verifier_result and record.verifier_result.rewards) or {}
+
+
+def _result(record: TrialRecord, metric: str) -> EpisodeResult:
+    outcome = outcome_of(record, metric)
     cause = "" if outcome.ending.scored else f"{outcome.ending}: {outcome.detail[:200]}"
     return EpisodeResult(outcome.reward, outcome.ending, cause, outcome.usage, outcome.seconds)

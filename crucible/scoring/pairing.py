@@ -1,6 +1,6 @@
 """Pair two result sets under one contract, and let the rule decide."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import Any
@@ -11,8 +11,8 @@ from contracts.errors import UserError
 from contracts.evidence import Arm, Evidence, Row, Schedule
 from contracts.promotion import decide
 from contracts.rule import Rule
-from crucible.scoring.results import MAX_PAIRS, EpisodeResult, Results, TrialLabel
-from crucible.scoring.sources import read_results
+from crucible.scoring.results import MAX_PAIRS, EpisodeResult, Results, Selection, TrialLabel
+from crucible.scoring.sources import USUAL, read_arms
 
 MAX_LISTED = 100
 _ABSENT = EpisodeResult(None, cause="no result")
@@ -22,10 +22,12 @@ type TrialsByTask = dict[str, list[TrialLabel | None]]
 
 
 @in_bulk()
-def score(baseline: Path, candidate: Path, rule: Rule) -> dict[str, Any]:
+def score(
+    baseline: Path, candidate: Path, rule: Rule, wanted: Selection = USUAL, columns: Sequence[str] = ()
+) -> dict[str, Any]:
     """The attempt object. `missing` lists the first of the `missing_episodes` that make it INVALID."""
-    arms = {"baseline": read_results(baseline), "candidate": read_results(candidate)}
-    before, after = arms.values()
+    before, after, notes = read_arms(baseline, candidate, wanted, columns)
+    arms = {"baseline": before, "candidate": after}
     _refuse_other_tasks(before, after)
     plan = _plan(before, after)
     contract = Contract(campaign="score", rule=rule, pack=_pack(plan, before, after))
@@ -43,11 +45,7 @@ def score(baseline: Path, candidate: Path, rule: Rule) -> dict[str, Any]:
         "trials": contract.pack.trials,
         "missing_episodes": missing,
         "missing": list(islice(_missing(arms, plan), min(missing, MAX_LISTED))),
-        "notes": [
-            f"The {name} differs: {value} for the baseline, {after.conditions[name]} for the candidate."
-            for name, value in before.conditions.items()
-            if after.conditions.get(name, value) != value
-        ],
+        "notes": notes,
     }
 
 

@@ -1,21 +1,18 @@
 """tau2's `results.json`, NVIDIA's or Sierra's, read without tau2: neither's models accept the other's."""
 
 import json
-import re
-from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, Field
 
-from artifacts.inputs import decode, parse_json, read_bytes, validate
+from artifacts.inputs import read_json, validate
 from assays.tau2.packs import case_of
 from contracts.base import sha256
 from contracts.endings import Ending
 from contracts.errors import UserError
 from contracts.usage import Count, Usage
-from crucible.scoring.results import MAX_PAIRS, EpisodeResult, Results
+from crucible.scoring.results import MAX_PAIRS, EpisodeResult, Results, Source
 
-_TAU2 = re.compile(rb'(?:\xef\xbb\xbf)?\s*+\{.*?"simulations"\s*:', re.DOTALL)
 ENDINGS = {
     "user_stop": Ending.COMPLETED,
     "agent_stop": Ending.COMPLETED,
@@ -36,6 +33,8 @@ class _Environment(BaseModel):
 
 class _User(BaseModel):
     llm: str | None = None
+    implementation: str | None = None
+    llm_args: dict[str, Any] | None = None
 
 
 class _Info(BaseModel):
@@ -43,6 +42,7 @@ class _Info(BaseModel):
     environment_info: _Environment
     user_info: _User = _User()
     max_steps: int | None = None
+    max_errors: int | None = None
 
 
 class _Action(BaseModel):
@@ -111,14 +111,19 @@ class _File(BaseModel):
     simulations: list[_Simulation]
 
 
-def tau2_results(path: Path, priced: bool) -> Results | None:
-    if path.suffix.lower() != ".json" or not _TAU2.match(data := read_bytes(path)):
+def tau2_results(source: Source) -> Results | None:
+    path, document = source.path, source.document
+    if "simulations" not in document and not {"info", "tasks"} <= document.keys():
         return None
-    document = parse_json(decode(data, path), path)
+    if not document.get("simulations"):  # The folder format has a file for each.
+        files = sorted(path.parent.glob("simulations/*.json"))
+        document = document | {"simulations": [read_json(file) for file in files]}
     file = validate(document, _File, path)
     info = file.info
     results = Results(path, planned_trials=info.num_trials, domain=info.environment_info.domain_name)
     conditions = {"user simulator": info.user_info.llm, "step limit": info.max_steps}
+    conditions |= {"kind of user": info.user_info.implementation, "error limit": info.max_errors}
+    conditions["user's temperature"] = str((info.user_info.llm_args or {}).get("temperature", ""))
     results.conditions = {name: str(value) for name, value in conditions.items() if value}
     for task in file.tasks:
         results.episodes[task.id] = {}
@@ -134,7 +139,7 @@ def tau2_results(path: Path, priced: bool) -> Results | None:
         if (trial := simulation.trial or 0) in trials:
             raise UserError(f"{place} is a duplicate. Remove one of the two.")
         trials[trial] = _result(simulation, place)
-        if priced:
+        if source.wanted.priced:
             bill = validate(document["simulations"][index], _Bill, path)
             trials[trial] = trials[trial]._replace(usage=bill.usage(), seconds=bill.duration)
     return results
