@@ -1,4 +1,4 @@
-"""A failed call to a provider, and when to make it again."""
+"""A failed call to a provider, and the one policy for when to try anything again."""
 
 import random
 import time
@@ -13,6 +13,8 @@ from contracts.errors import InfrastructureError
 from contracts.usage import Usage
 
 DETAIL_CHARS = 1000
+RATE_LIMIT_FACTOR = 16
+"""Limits are counted by the minute. With this, the default four waits outlast one."""
 
 
 class CallError(InfrastructureError):
@@ -67,11 +69,16 @@ class Retry:
         passing = error.ending.blame in (Blame.INFRASTRUCTURE, Blame.UNPROVEN)
         if not passing or retried >= self.retries or (error.retry_after or 0) > self.longest_wait:
             return None
+        return self.pause(error.ending, retried, error.retry_after)
+
+    def pause(self, ending: Ending, retried: int, asked: float | None = None) -> float:
+        """Seconds to wait after a failure that `retried` others came before, or those `asked` for."""
         # Episodes seed the global generator: using it would shift them, and give every fork the same jitter.
         jitter = random.SystemRandom().uniform
-        if error.retry_after is not None:
-            return error.retry_after * jitter(1, 1.25)
-        return min(self.first_wait * 2.0**retried, self.longest_wait) * jitter(0.5, 1)
+        if asked is not None:
+            return asked * jitter(1, 1.25)
+        first = self.first_wait * (RATE_LIMIT_FACTOR if ending is Ending.RATE_LIMIT else 1)
+        return min(first * 2.0 ** min(retried, 64), self.longest_wait) * jitter(0.5, 1)
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:

@@ -42,15 +42,16 @@ class Spend:
                 self.largest[unit] = max(used, self.largest.get(unit, 0))
             elif outcome.reward is not None:
                 self.unmetered[unit] = self.unmetered.get(unit, 0) + 1
-                known = sum(getattr(usage, unit) or 0 for usage in outcome.usage.values())
+                known = sum(usage.known(unit) for usage in outcome.usage.values())
                 self.partial[unit] = self.partial.get(unit, 0) + known
 
     def bill(self, role: str, usage: Usage | None) -> None:
         reported, unreported = self.reported.setdefault(role, {}), self.unreported.setdefault(role, [])
         for unit in UNITS:
-            if (used := getattr(usage, unit, None)) is not None:
-                reported[unit] = reported.get(unit, 0) + used
-            elif unit not in unreported:
+            whole = getattr(usage, unit, None) is not None
+            if usage and (whole or usage.known(unit)):
+                reported[unit] = reported.get(unit, 0) + usage.known(unit)
+            if not whole and unit not in unreported:
                 unreported.append(unit)
 
     def at_least(self, unit: str, roles: Iterable[str] | None = None) -> float:

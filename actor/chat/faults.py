@@ -1,47 +1,118 @@
-"""Which ending a provider's error is. Statuses alone mislead: a spent quota comes as 400, 402, 403 or 429."""
+"""The one table that says which ending a provider's error is.
+
+Statuses alone mislead: a spent quota comes as 400, 402, 403 or 429. And a program that a provider has refused
+leaves no status at all, only what it printed.
+"""
 
 import re
+from collections.abc import Container
+from typing import NamedTuple
 
 from contracts.endings import Ending
 
-_QUOTA = (
-    r"insufficient.(quota|credits|balance|funds)|billing_(hard_limit|not_active|error)|credit balance"
-    r"|budget.(has been )?exceeded|key limit exceeded|specified (workspace )?api usage limits|spending limit"
-    r"|per.?day"
+PRINTED = 0
+"""The status of an error that is known only from a program's output."""
+OUTPUT_LIMIT = r"max_tokens or model output limit was reached"
+
+_ANY = range(1000)
+_BELOW_500 = range(500)
+_HTTP = r"(?:HTTP|status|status.code|error.code|API.Error)\W{0,3}"
+
+
+class _Sign(NamedTuple):
+    ending: Ending
+    statuses: Container[int]
+    words: str = ""
+
+
+_SIGNS = (
+    _Sign(Ending.RATE_LIMIT, _BELOW_500, r"in_flight_budget|current in-flight requests"),
+    _Sign(Ending.QUOTA, [402]),
+    _Sign(
+        Ending.QUOTA,
+        _BELOW_500,
+        r"insufficient.(quota|credits|balance|funds)|billing_(hard_limit|not_active|error)|credit balance"
+        r"|budget.(has been )?exceeded|key limit exceeded|(specified|reached your) (workspace )?api usage limits"
+        r"|spend(ing)?.limit",
+    ),
+    _Sign(Ending.QUOTA, range(200, 500), r"per.?day"),
+    _Sign(
+        Ending.QUOTA, [PRINTED], r"hit your usage limit|no credits remaining|quota exceeded\. check your plan"
+    ),
+    # One request that is over the account's limit for a whole minute will never pass.
+    _Sign(Ending.QUOTA, [429], r"request too large for"),
+    _Sign(Ending.RATE_LIMIT, [429]),
+    _Sign(Ending.RATE_LIMIT, [413], r"rate.?limit"),
+    _Sign(Ending.AUTHENTICATION, [401]),
+    _Sign(Ending.EMPTY_REPLY, _BELOW_500, OUTPUT_LIMIT),
+    _Sign(Ending.CONTEXT_OVERFLOW, [413]),
+    _Sign(
+        Ending.CONTEXT_OVERFLOW,
+        _ANY,
+        r"context.?(length|window|size|limit)|(prompt|input) is too long|maximum (model|prompt|input) length"
+        r"|exceeds the maximum number of tokens|input tokens exceed|request_too_large"
+        r"|input too long|`max_new_tokens` must be|reduce the length of the messages",
+    ),
+    _Sign(
+        Ending.BAD_CALL,
+        _ANY,
+        r"tool_use_failed|(failed to parse|error parsing) tool call|malformed_function_call",
+    ),
+    _Sign(Ending.EMPTY_REPLY, [200, 400, 403], r"content.?(filter|policy|management)|invalid_prompt|flagged"),
+    _Sign(Ending.AUTHENTICATION, [403, 407]),
+    _Sign(
+        Ending.AUTHENTICATION,
+        _BELOW_500,
+        r"api.?key.(not valid|invalid|expired|is invalid)|(invalid|incorrect).(x-)?api.?key|authentication.?error",
+    ),
+    _Sign(Ending.AUTHENTICATION, [PRINTED], rf"not logged in|{_HTTP}40[13]\b"),
+    _Sign(Ending.TIMEOUT, [408, 504, 524]),
+    _Sign(Ending.RATE_LIMIT, [200], r"rate.?limit"),
+    _Sign(
+        Ending.RATE_LIMIT,
+        [PRINTED],
+        rf"rate.?limit(.?error|.?exceeded|.?reached|ed)|too many requests|{_HTTP}429\b|\(429\)",
+    ),
+    _Sign(Ending.CONFIGURATION, [501]),
+    _Sign(Ending.CONFIGURATION, [200], r"invalid_request_error|model_not_found"),
+    _Sign(
+        Ending.CONFIGURATION,
+        [PRINTED],
+        r"model_not_found|issue with the selected model|model \S+ does not exist",
+    ),
+    _Sign(Ending.SERVER_ERROR, [409, 424, 425, 498, 499, *range(500, 1000)]),
+    _Sign(Ending.SERVER_ERROR, [PRINTED], rf"overloaded_error|{_HTTP}5\d\d\b"),
 )
-_OVERFLOW = (
-    r"context.?(length|window|size|limit)|(prompt|input) is too long|maximum (model|prompt|input) length"
-    r"|exceeds the maximum number of tokens|input tokens exceed|request_too_large"
-    r"|input too long|`max_new_tokens` must be|reduce the length of the messages"
-)
-_BAD_KEY = r"api.?key.(not valid|invalid|expired)|(invalid|incorrect).(x-)?api.?key|authentication.?error"
-_FILTERED = r"content.?(filter|policy|management)|invalid_prompt|flagged"
-_BAD_CALL = r"tool_use_failed|(failed to parse|error parsing) tool call"
-_BAD_REQUEST = r"invalid_request_error|model_not_found"
+"""The first row that fits decides."""
+
+_WINDOW = r"maximum context length is (\d{1,12})"
+_PROMPT = r"(\d{1,12}) (?:input tokens|in the messages)"
 
 
 def classify(status: int, error: str) -> Ending:
     """The ending for an HTTP status and the text of its error. 200 is an error that names no status."""
+    return _first(status, error) or (Ending.SERVER_ERROR if status == 200 else Ending.CONFIGURATION)
 
-    def says(pattern: str) -> bool:
-        return re.search(pattern, error, re.IGNORECASE) is not None
 
-    if status == 402 or (status < 500 and says(_QUOTA)):
-        return Ending.QUOTA
-    if status == 429 or (status == 413 and says("rate.?limit")):
-        return Ending.RATE_LIMIT
-    if status == 413 or (status != 401 and says(_OVERFLOW)):
-        return Ending.CONTEXT_OVERFLOW
-    if says(_BAD_CALL):
-        return Ending.BAD_CALL
-    if status in (200, 400, 403) and says(_FILTERED):
-        return Ending.EMPTY_REPLY
-    if status in (401, 403, 407) or (status < 500 and says(_BAD_KEY)):
-        return Ending.AUTHENTICATION
-    if status in (408, 504, 524):
-        return Ending.TIMEOUT
-    if status == 200 and says("rate.?limit"):
-        return Ending.RATE_LIMIT
-    if status in (409, 424, 425, 498, 499) or (status >= 500 and status != 501):
-        return Ending.SERVER_ERROR
-    return Ending.SERVER_ERROR if status == 200 and not says(_BAD_REQUEST) else Ending.CONFIGURATION
+def recognise(output: str) -> Ending | None:
+    """The provider's error that a program's output tells of, if any."""
+    return _first(PRINTED, output)
+
+
+def _first(status: int, text: str) -> Ending | None:
+    for ending, statuses, words in _SIGNS:
+        if status in statuses and re.search(words, text, re.IGNORECASE):
+            return Ending.CONFIGURATION if ending is Ending.CONTEXT_OVERFLOW and _is_short(text) else ending
+    return None
+
+
+def _is_short(overflow: str) -> bool:
+    """Whether the prompt takes under a quarter of the window, so that `max_tokens` is what does not fit."""
+    window, prompt = re.search(_WINDOW, overflow), re.search(_PROMPT, overflow)
+    return bool(window and prompt and 4 * int(prompt[1]) < int(window[1]))
+
+
+def asked_wait(error: str) -> float | None:
+    """The seconds that an error's body asks us to wait. Gemini says so there, and not in a header."""
+    found = re.search(r"retryDelay\W+(\d{1,9}(?:\.\d+)?)s", error)
+    return float(found[1]) if found else None

@@ -1,12 +1,13 @@
 """From the bytes of one call to a reply. Pure: stored bytes parse the same offline."""
 
 import json
+import re
 from dataclasses import dataclass
 from typing import Any
 
 from pydantic_core import from_json, to_json
 
-from actor.chat.faults import classify
+from actor.chat.faults import OUTPUT_LIMIT, asked_wait, classify
 from actor.chat.messages import History, Message, ToolCall
 from actor.chat.metering import NOTHING_BILLED, ReportedUsage
 from actor.chat.pricing import Prices
@@ -20,7 +21,7 @@ ERROR_BYTES = 20_000
 
 _FIXES = {
     Ending.AUTHENTICATION: "Check the key, and that `api_key_env` names its variable. ",
-    Ending.QUOTA: "Add credit, or wait until the quota is renewed. ",
+    Ending.QUOTA: "Add credit, raise the account's limit, or wait until it is renewed. ",
     Ending.CONFIGURATION: "Check the model's name, base URL and parameters. ",
 }
 
@@ -103,6 +104,8 @@ def parse(exchange: Exchange, prices: Prices | None = None, *, accept_empty: boo
         raise CallError(Ending.BAD_ANSWER, f"Not a chat completion: {_text(exchange.response)}", usage)
     finish_reason = _string(choice.get("finish_reason"))
     silent = not message.tool_calls and not (message.content or "").strip()
+    if silent and classify(200, str(choice.get("provider_specific_fields"))) is Ending.BAD_CALL:
+        raise CallError(Ending.BAD_CALL, "The provider could not parse the model's tool call.", usage)
     if silent and not (accept_empty and finish_reason == "stop"):
         fix = " Raise `max_tokens`." if finish_reason == "length" else ""
         raise CallError(Ending.EMPTY_REPLY, f"No text or tool call (finish: {finish_reason}).{fix}", usage)
@@ -123,9 +126,13 @@ def _failure(exchange: Exchange, error: Any, usage: Usage) -> CallError:
     if status == 200 and isinstance(error, dict) and error.get("code") in range(400, 600):
         status = int(error["code"])
     ending = classify(status, text if error or status != 200 else "")
-    if exchange.status != 200 and ending != Ending.TIMEOUT and usage == Usage(calls=1):
+    cut_short = re.search(OUTPUT_LIMIT, text)
+    generated = cut_short or ending is Ending.TIMEOUT
+    if exchange.status != 200 and not generated and usage == Usage(calls=1):
         usage = NOTHING_BILLED
-    return CallError(ending, f"{_FIXES.get(ending, '')}HTTP {status}: {text}", usage, exchange.retry_after)
+    fix = "Raise `max_tokens`. " if cut_short else _FIXES.get(ending, "")
+    wait = asked_wait(text) if exchange.retry_after is None else exchange.retry_after
+    return CallError(ending, f"{fix}HTTP {status}: {text}", usage, wait)
 
 
 def _object(response: bytes) -> dict[str, Any]:

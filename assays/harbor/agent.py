@@ -30,7 +30,7 @@ from assays.harbor.remote import Remote, shell_tool
 from assays.harbor.results import REPORT, AgentEnded
 from contracts.base import Frozen
 from contracts.endings import Ending
-from contracts.usage import Usage
+from contracts.usage import FREE, Usage
 
 SETTLE_SECONDS = 2
 """How long a run that Harbor has stopped gets to finish its bill."""
@@ -119,8 +119,15 @@ class ActorAgent(BaseAgent):  # type: ignore[misc]
         """Harbor calls this after it has fetched the environment's logs, so no command can forge ours."""
         outcome = self._served.result() if self._served.done() and not self._served.exception() else None
         cut_off = outcome is None or (outcome.stop_reason is StopReason.TIME_LIMIT and self._retry.retried)
-        usage = outcome.usage if outcome and not cut_off else Usage()
-        report = {"usage": usage.model_dump(), "retried_calls": [*self._retry.retried]}
+        steps, usage = [], FREE
+        if self._conversation:
+            steps, usage = self._conversation.steps, self._conversation.state.request.usage
+        usage = outcome.usage if outcome and not cut_off else usage + Usage()
+        report = {
+            "usage": usage.model_dump(),
+            "retried_calls": [*self._retry.retried],
+            "replied": any(step.kind == "reply" for step in steps),
+        }
         context.metadata = {REPORT: report, "outcome": outcome and outcome.model_dump(mode="json")}
         context.cost_usd = usage.cost_usd
         remove(file := self.logs_dir / "trajectory.json")

@@ -10,7 +10,7 @@ from assays.protocol import AssayConfig
 
 
 class HarborConfig(AssayConfig):
-    version: ClassVar[int] = 1
+    version: ClassVar[int] = 2
 
     kind: Literal["harbor"] = "harbor"
     agent: str = "actor"

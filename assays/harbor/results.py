@@ -1,15 +1,16 @@
 """A trial's own `result.json` as an `Outcome`. Harbor's means, and what it calls valid, are not trusted."""
 
-import re
+from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
-from actor.chat.faults import classify
+from actor.chat.faults import classify, recognise
 from actor.redaction import redact
 from artifacts.inputs import MIB, read_json, validate
+from assays.harbor.transcript import read_transcript
 from contracts.endings import Blame, Ending
 from contracts.errors import UserError
 from contracts.evidence import Outcome
@@ -17,7 +18,7 @@ from contracts.usage import Usage
 
 MAX_RESULT = 256 * MIB
 REPORT = "crucible"
-"""The key of an agent's metadata under which ours report their `usage` and `retried_calls`."""
+"""The key of an agent's metadata under which ours report `usage`, `retried_calls` and `replied`."""
 
 _EXCEPTIONS = {
     Ending.AGENT_TIMEOUT: "AgentTimeoutError",
@@ -48,8 +49,9 @@ _EXCEPTIONS = {
 ENDINGS = {name: ending for ending, names in _EXCEPTIONS.items() for name in names.split()}
 """By the name of the exception, which is all that a result keeps of its class."""
 
-# An agent that Harbor has no patterns for fails with a bare exit status and the end of its output.
-_RATE_LIMITED = re.compile(r"rate.?limit(.?error|.?exceeded|.?reached|ed)|too many requests", re.IGNORECASE)
+Transcript = Callable[[], list[dict[str, Any]] | None]
+_NO_MODEL = ("oracle", "nop")
+_NO_REPLY = "Nothing shows that the agent got a reply from its model. Check the key, credit and model's name."
 
 
 class AgentEnded(Exception):
@@ -115,20 +117,73 @@ def read_record(folder: Path) -> TrialRecord:
     return validate(read_json(folder / "result.json", MAX_RESULT), TrialRecord, folder / "result.json")
 
 
-def read_trial(folder: Path, reward: str = "reward") -> FinishedTrial:
-    """Classify a trial folder. `reward` picks among several. An unreadable result is a fault."""
+def read_trial(folder: Path, reward: str = "reward", traced: bool = False) -> FinishedTrial:
+    """Classify a trial folder. `reward` picks among several. An unreadable result is a fault.
+
+    `traced` says that this agent writes a trajectory, so that an empty one means something.
+    """
     try:
         record = read_record(folder)
     except UserError as error:
         return FinishedTrial(folder, Outcome(ending=Ending.WORKER_LOST, detail=str(error)))
     rewards = record.verifier_result and record.verifier_result.rewards
     metadata = record.agent_result and record.agent_result.metadata
-    return FinishedTrial(folder, outcome_of(record, reward), rewards or None, metadata or None)
+    outcome = outcome_of(record, reward, lambda: read_transcript(folder) or ([] if traced else None))
+    return FinishedTrial(folder, outcome, rewards or None, metadata or None)
 
 
-def outcome_of(record: TrialRecord, key: str = "reward") -> Outcome:
-    """The agent's own fault scores 0 whatever the tests said: versions differ in whether they run then."""
+def outcome_of(record: TrialRecord, key: str = "reward", transcript: Transcript = lambda: None) -> Outcome:
+    """An agent that never got a reply from its model has not been measured, whatever it printed."""
     phases = [record, *(record.step_results or ())]
+    outcome = _as_recorded(record, phases, key)
+    if not outcome.ending.scored:
+        return outcome
+    crashed = outcome.ending is Ending.AGENT_CRASH
+    said = " ".join(
+        phase.exception_info.exception_message[-4000:] for phase in phases if phase.exception_info
+    )
+    told = recognise(said)
+    refusal = None if told is None or told.scored else told
+    contexts = [phase.agent_result for phase in phases if phase.agent_result]
+    replied = _replied(contexts, transcript) if _calls_a_model(record) else True
+    if replied is False or (replied is None and crashed):
+        late = outcome.ending is Ending.AGENT_TIMEOUT
+        ending = refusal or (Ending.TIMEOUT if late else Ending.ASSAY_ERROR)
+        return _unscored(outcome, ending, f"{_NO_REPLY} {outcome.detail}".strip())
+    # Those words may be the agent's own, so they earn a retry that no KEEP may rest on.
+    return _unscored(outcome, Ending.ASSAY_ERROR, outcome.detail) if crashed and refusal else outcome
+
+
+def _unscored(outcome: Outcome, ending: Ending, detail: str) -> Outcome:
+    return Outcome(ending=ending, detail=detail, usage=outcome.usage, retried_calls=outcome.retried_calls)
+
+
+def _calls_a_model(record: TrialRecord) -> bool:
+    agent = record.config.get("agent") or {}
+    name, ours = agent.get("name"), record.agent_result and REPORT in (record.agent_result.metadata or {})
+    if name in _NO_MODEL:
+        return False
+    program = record.exception_info and record.exception_info.exception_type == "NonZeroAgentExitCodeError"
+    return bool(ours or program or agent.get("model_name") or (name and ":" not in name))
+
+
+def _replied(contexts: list[_Context], transcript: Transcript) -> bool | None:
+    """None for an agent that reports neither tokens nor turns."""
+    own = [(context.metadata or {}).get(REPORT, {}).get("replied") for context in contexts]
+    if any(said is not None for said in own):
+        return any(own)
+    if any(context.n_output_tokens or context.cost_usd for context in contexts):
+        return True
+    messages = transcript()
+    turns = [message for message in messages or () if message["role"] == "assistant"]
+    if any(context.n_output_tokens == 0 for context in contexts):
+        # Claude Code writes its provider's error as a turn of the model's. A local server may count nothing.
+        return any("tool_calls" in turn for turn in turns)
+    return None if messages is None else bool(turns)
+
+
+def _as_recorded(record: TrialRecord, phases: list[_Phases], key: str) -> Outcome:
+    """The agent's own fault scores 0 whatever the tests said: versions differ in whether they run then."""
     spent = _spent([phase.agent_result for phase in phases if phase.agent_result])
     faults = [_fault(phase, phase.exception_info, record) for phase in phases if phase.exception_info]
     if faults:
@@ -162,8 +217,7 @@ def _fault(phase: _Phases, raised: _Raised, record: TrialRecord) -> tuple[Ending
         return ENDINGS[name], detail
     if not _while_acting(phase, raised):
         return Ending.ASSAY_ERROR, detail
-    # Those words may be the agent's own, so they earn a retry that no KEEP may rest on.
-    return Ending.ASSAY_ERROR if _RATE_LIMITED.search(message) else Ending.AGENT_CRASH, detail
+    return Ending.AGENT_CRASH, detail
 
 
 def _while_acting(phase: _Phases, raised: _Raised) -> bool:

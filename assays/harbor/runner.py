@@ -60,15 +60,19 @@ class Runner:
                 if self._closed:
                     raise CancelledError
                 running = asyncio.run_coroutine_threadsafe(self._run(config, equip), self._loop)
-            refusal = running.result()
+            ran = running.result()
         except CancelledError:
-            refusal = Outcome(ending=Ending.WORKER_LOST, detail="The trial was stopped.")
-        trial = FinishedTrial(folder, refusal) if refusal else read_trial(folder, reward)
+            ran = Outcome(ending=Ending.WORKER_LOST, detail="The trial was stopped.")
+        if isinstance(ran, Outcome):
+            trial = FinishedTrial(folder, ran)
+        else:
+            trial = read_trial(folder, reward, traced=ran.capabilities.atif)
         return trial._replace(
             outcome=trial.outcome.model_copy(update={"seconds": time.monotonic() - started})
         )
 
-    async def _run(self, config: dict[str, Any], equip: Callable[[Any], None] | None) -> Outcome | None:
+    async def _run(self, config: dict[str, Any], equip: Callable[[Any], None] | None) -> Any:
+        """The agent that ran, or the `Outcome` of a trial that could not."""
         from harbor.models.trial.config import TrialConfig
         from harbor.trial.trial import Trial
 
@@ -84,7 +88,7 @@ class Runner:
             return Outcome(ending=ending, detail=redact(f"{type(error).__name__}: {error}")[:1000])
         finally:
             self._trials.remove(asyncio.current_task())
-        return None
+        return trial.agent
 
     def close(self) -> None:
         """Stop the trials under way. Their callers get `WORKER_LOST`."""

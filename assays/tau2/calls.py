@@ -52,7 +52,10 @@ class Calls:
     def bill(self, pending: bool = False) -> dict[str, Any]:
         """The `usage` and `retried_calls` so far. What a pending call costs is not known."""
         usage = self._usage | ({CUT_OFF: self._usage.get(CUT_OFF, FREE) + Usage(calls=1)} if pending else {})
-        return {"usage": {role: dict(used) for role, used in usage.items()}, "retried_calls": self._retried}
+        return {
+            "usage": {role: used.model_dump() for role, used in usage.items()},
+            "retried_calls": self._retried,
+        }
 
     def generate(self, model: str, messages: list[Any], tools: Sequence[Any] | None = None, **_: Any) -> Any:
         role, schemas = model, [tool.openai_schema for tool in tools or ()]

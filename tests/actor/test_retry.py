@@ -69,3 +69,7 @@ def test_retry_after_in_each_form(headers, seconds):
 
 def test_retry_after_as_a_date():
     assert 500 < retry_after({"Retry-After": formatdate(time.time() + 600, usegmt=True)}) <= 600
+
+
+def test_a_rate_limit_that_names_no_wait_is_outlasted():
+    assert 60 <= sum(waits_of(failing(Ending.RATE_LIMIT))[0]) <= 120

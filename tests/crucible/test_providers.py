@@ -118,3 +118,23 @@ def test_a_producers_model_that_has_worked_is_waited_for(tmp_path, monkeypatch, 
         world.config["producer"] = {}
         world.config["producer.model"] = {"name": "openai/scripted", "base_url": server.url}
         assert verdicts(world.configure().campaign.search()) == expected
+
+
+def test_a_dropped_connection_erases_nothing_that_the_producer_is_known_to_have_spent(tmp_path):
+    def edit(note):
+        policy = json.dumps({"rate": 0, "note": note})
+        return tool_call("write_file", {"path": "policy.md", "content": policy}), HANG_UP, "Done."
+
+    with ModelServer(in_turn(*edit(1), *edit(2), *edit(3), *edit(4))) as server:
+        world = World.make(tmp_path, [{}] * 4)
+        world.config["producer"] = {}
+        world.config["producer.model"] = {"name": "openai/scripted", "base_url": server.url}
+        world.config["producer.model.prices"] = {"input": 1e5, "output": 0}
+        world.config["budget"]["cost_usd"] = 3
+        status = world.configure().campaign.search()
+    producer = status["spend"]["roles"]["producer"]
+    assert (status["stop_reason"], producer["cost_usd"], producer["at_least"]["cost_usd"]) == (
+        "cost_usd",
+        None,
+        4,
+    )

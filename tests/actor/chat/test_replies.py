@@ -11,6 +11,7 @@ from contracts.usage import Usage
 from tests.support.model_server import completion, text, tool_call
 
 PRICES = Prices(input=2, output=10, cached_input=0.5)
+VLLM = "'max_tokens' is too large. The maximum context length is 32768 tokens and you have {} input tokens"
 MILLION = {"prompt_tokens": 1_000_000, "completion_tokens": 100_000}
 
 
@@ -49,6 +50,16 @@ def failure(body, status=200, prices=None):
         (200, {"code": 429, "message": "Slow down"}, "rate_limit"),
         (200, {"code": 502, "message": "Provider returned error"}, "server_error"),
         (200, "It broke", "server_error"),
+        (
+            429,
+            {"type": "rate_limit_error", "details": {"error_code": "enforced_spend_limit_reached"}},
+            "quota",
+        ),
+        (429, {"code": "rate_limit_exceeded", "message": "Request too large for gpt-5.5 in org-x"}, "quota"),
+        (402, {"message": "add credits", "metadata": {"reason": "in_flight_budget_exhausted"}}, "rate_limit"),
+        (400, {"message": "Could not finish: max_tokens or model output limit was reached."}, "empty_reply"),
+        (400, VLLM.format(20), "configuration"),
+        (400, VLLM.format(30000), "context_overflow"),
     ],
 )
 def test_each_error_has_its_ending(status, error, ending):
@@ -160,3 +171,8 @@ def test_parsing_and_pricing_import_no_http_or_model_library():
         "print({'httpx2', 'httpx', 'litellm', 'openai'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-P", "-c", code], text=True) == "set()\n"
+
+
+def test_a_wait_that_is_asked_for_in_the_body_is_read():
+    details = [{"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "45s"}]
+    assert failure({"error": {"details": details}}, 429).retry_after == 45

@@ -44,6 +44,7 @@ def test_anthropics_own_protocol_costs_what_litellm_says(tokens, monkeypatch):
     [
         (error(429, headers={"retry-after": 9}), "rate_limit", 9),
         (error(529, "Overloaded"), "server_error", None),
+        (error(429, "You have reached your API usage limits: your organization..."), "quota", None),
         (error(401), "authentication", None),
         (error(400, "Your credit balance is too low"), "quota", None),
         (error(400, "prompt is too long"), "context_overflow", None),
@@ -60,3 +61,22 @@ def test_a_failure_is_one_call_with_its_ending(response, ending, wait, monkeypat
 def test_check_names_the_cause(name, cause):
     with pytest.raises(UserError, match=cause):
         ChatModel(name=name).check()
+
+
+@pytest.mark.parametrize(
+    ("response", "ending", "wait"),
+    [
+        (
+            Response({"candidates": [{"finishReason": "MALFORMED_FUNCTION_CALL", "content": {}}]}),
+            "bad_call",
+            None,
+        ),
+        (Response({"error": {"code": 429, "details": [{"retryDelay": "45s"}]}}, 429), "rate_limit", 45),
+    ],
+)
+def test_geminis_own_failures(response, ending, wait, monkeypatch):
+    monkeypatch.setenv("GEMINI_API_KEY", "none")
+    response.body["usageMetadata"] = {"promptTokenCount": 5, "totalTokenCount": 5}
+    with ModelServer(in_turn(response)) as server, pytest.raises(CallError) as caught:
+        complete(server.model("gemini/gemini-3.8-flash"), HELLO, [Tool(name="f")], retry=Retry(retries=0))
+    assert (caught.value.ending, caught.value.retry_after) == (ending, wait)

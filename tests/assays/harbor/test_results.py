@@ -40,7 +40,7 @@ def test_every_exception_whose_reward_harbor_doubts_is_unscored_here():
         (raised("RateLimitError"), Ending.RATE_LIMIT, None),
         (raised("RateLimitError", "insufficient_quota"), Ending.QUOTA, None),
         (raised("RetryError", "RetryError[<Future state=finished raised Timeout>]"), Ending.TIMEOUT, None),
-        (raised("NonZeroAgentExitCodeError", "exit 1: rate_limit_error"), Ending.ASSAY_ERROR, None),
+        (raised("NonZeroAgentExitCodeError", "exit 1: rate_limit_error"), Ending.RATE_LIMIT, None),
         (raised("AgentEnded", "step_limit: 30 rounds"), Ending.STEP_LIMIT, 0),
     ],
 )
@@ -96,3 +96,55 @@ def test_atif_becomes_chat_messages(tmp_path):
     assert answered == {"role": "tool", "content": "[image]\na", "tool_call_id": "c"}
     (tmp_path / "agent/trajectory.json").write_text('{"steps": [1]}')
     assert read_transcript(tmp_path) is None
+
+
+CLAUDE = {"agent": {"name": "claude-code"}}
+
+
+def exited(said):
+    return raised("NonZeroAgentExitCodeError", f"Command failed (exit 1): claude\nstdout: {said}")
+
+
+@pytest.mark.parametrize("tokens", [0, None])
+@pytest.mark.parametrize(
+    ("said", "ending"),
+    [
+        ("Credit balance is too low", Ending.QUOTA),
+        ("There's an issue with the selected model (claude-x). It may not exist.", Ending.CONFIGURATION),
+        ("Prompt is too long", Ending.ASSAY_ERROR),
+        ("Words that nobody has seen yet", Ending.ASSAY_ERROR),
+    ],
+)
+def test_an_agent_that_got_no_reply_is_not_scored_whatever_it_printed(tokens, said, ending):
+    used = {"n_input_tokens": tokens, "n_output_tokens": tokens}
+    found = outcome({"reward": 0}, exception_info=exited(said), agent_result=used, config=CLAUDE)
+    assert (found.ending, found.reward) == (ending, None) and said in found.detail
+
+
+@pytest.mark.parametrize("exception", [None, raised("AgentTimeoutError")])
+def test_nor_is_it_scored_if_it_exits_with_0_or_runs_out_of_time(exception):
+    fields = {"exception_info": exception, "agent_result": {"n_output_tokens": 0}}
+    assert outcome({"reward": 1}, config=CLAUDE, **fields).reward is None
+    assert outcome({"reward": 1}, config={"agent": {"name": "oracle"}}, **fields).reward is not None
+
+
+def test_after_a_reply_a_crash_is_the_agents_unless_it_tells_of_its_provider():
+    fields = {"agent_result": {"n_output_tokens": 9}, "config": CLAUDE}
+    assert outcome(exception_info=exited("Segmentation fault"), **fields).reward == 0
+    assert outcome(exception_info=exited("Credit balance is too low"), **fields).ending is Ending.ASSAY_ERROR
+
+
+@pytest.mark.parametrize(
+    ("tokens", "turns", "reward"),
+    [
+        (None, None, 1),
+        (None, [], None),
+        (None, [{"role": "assistant"}], 1),
+        (0, [{"role": "assistant"}], None),
+        (0, [{"role": "assistant", "tool_calls": [{}]}], 1),
+    ],
+)
+def test_where_tokens_are_not_counted_the_trajectory_shows_a_reply(tokens, turns, reward):
+    graded = {"verifier_result": {"rewards": {"reward": 1}}, "agent_result": {"n_output_tokens": tokens}}
+    record = TrialRecord(task_name="t", config=CLAUDE, **graded)
+    assert outcome_of(record, transcript=lambda: turns).reward == reward
