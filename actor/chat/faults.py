@@ -32,8 +32,8 @@ _SIGNS = (
         Ending.QUOTA,
         _BELOW_500,
         r"insufficient.(quota|credits|balance|funds)|billing_(hard_limit|not_active|error)|credit balance"
-        r"|budget.(has been )?exceeded|key limit exceeded|(specified|reached your) (workspace )?api usage limits"
-        r"|spend(ing)?.limit",
+        r"|budget.(has been )?exceeded|key limit exceeded|spend(ing)?.limit"
+        r"|(specified|reached your) (workspace )?api usage limits",
     ),
     _Sign(Ending.QUOTA, range(200, 500), r"per.?day"),
     _Sign(
@@ -63,7 +63,8 @@ _SIGNS = (
     _Sign(
         Ending.AUTHENTICATION,
         _BELOW_500,
-        r"api.?key.(not valid|invalid|expired|is invalid)|(invalid|incorrect).(x-)?api.?key|authentication.?error",
+        r"api.?key.(not valid|invalid|expired|is invalid)|(invalid|incorrect).(x-)?api.?key"
+        r"|authentication.?error",
     ),
     _Sign(Ending.AUTHENTICATION, [PRINTED], rf"not logged in|{_HTTP}40[13]\b"),
     _Sign(Ending.TIMEOUT, [408, 504, 524]),

@@ -126,7 +126,7 @@ def test_a_dropped_connection_erases_nothing_that_the_producer_is_known_to_have_
         return tool_call("write_file", {"path": "policy.md", "content": policy}), HANG_UP, "Done."
 
     with ModelServer(in_turn(*edit(1), *edit(2), *edit(3), *edit(4))) as server:
-        world = World.make(tmp_path, [{}] * 4)
+        world = World.make(tmp_path, [{}] * 4).control(cost=0.0)
         world.config["producer"] = {}
         world.config["producer.model"] = {"name": "openai/scripted", "base_url": server.url}
         world.config["producer.model.prices"] = {"input": 1e5, "output": 0}
