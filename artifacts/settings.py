@@ -26,6 +26,7 @@ type Key = tuple[str | int, ...]
 
 _PART = r"""(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')"""
 _KEY = re.compile(rf"[ \t]*+(?P<table>\[\[?)?[ \t]*+(?P<key>{_PART}(?:[ \t]*+\.[ \t]*+{_PART})*+)")
+_LONG_KEY = re.compile(rf"(?:^|[{{,\[])[ \t]*+{_PART}(?:[ \t]*+\.[ \t]*+{_PART}){{{MAX_KEY_PARTS}}}")
 _EXPECTED = {
     "string_type": "text in quotes",
     "path_type": "a path in quotes",
@@ -84,12 +85,12 @@ def _key_lines(text: str, path: Path) -> dict[Key, int]:
     table: Key = ()
     arrays: dict[Key, int] = {}
     for number, line in enumerate(text.split("\n"), 1):
+        if _LONG_KEY.search(line):  # The parser's time grows with the square of a key's parts.
+            raise UserError(f"{path}, line {number}: a key has over {MAX_KEY_PARTS} parts. Shorten it.")
         found = _KEY.match(line)
         if not found or not line[found.end() :].lstrip().startswith("]" if found["table"] else "="):
             continue
         key: Key = tuple(part.strip("\"'") for part in re.findall(_PART, found["key"]))
-        if len(key) > MAX_KEY_PARTS:
-            raise UserError(f"{path}, line {number}: a key has over {MAX_KEY_PARTS} parts. Shorten it.")
         if found["table"] == "[[":
             arrays[key] = arrays.get(key, -1) + 1
             key = (*key, arrays[key])

@@ -9,11 +9,13 @@ from pydantic import Field
 
 from assays.command.config import CommandConfig
 from assays.harbor.config import HarborConfig
+from assays.prompt.config import PromptConfig
 from assays.protocol import Assay, AssayConfig, Site
 from assays.tau2.config import Tau2Config
 
 _ASSAYS: dict[type[AssayConfig], str] = {
     CommandConfig: "assays.command.assay:CommandAssay",
+    PromptConfig: "assays.prompt.assay:PromptAssay",
     Tau2Config: "assays.tau2.assay:Tau2Assay",
     HarborConfig: "assays.harbor.assay:HarborAssay",
 }

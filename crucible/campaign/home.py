@@ -83,7 +83,8 @@ def _name_in(file: Path) -> str:
         suppress(ValueError, LookupError, TypeError, RecursionError),
         file.open(encoding="utf-8-sig") as text,
     ):
-        return checked_name(tomllib.loads(text.read(2**20))["name"])
+        if (start := text.read(2**20)).count(".") < 2000:  # A key of many parts would take minutes.
+            return checked_name(tomllib.loads(start)["name"])
     # The full reader is slow to load, and says what is wrong.
     from pydantic import AfterValidator, create_model
 
