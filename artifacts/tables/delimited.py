@@ -2,9 +2,10 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, tee
 from typing import NamedTuple
 
 from artifacts.inputs import MAX_BYTES
@@ -24,7 +25,7 @@ class _Start(NamedTuple):
     names: list[str]
 
 
-def read_delimited(table: Table, data: bytes, required: Sequence[Column]) -> None:
+def read_delimited(table: Table, data: bytes, required: Sequence[Column], verbatim: bool) -> None:
     csv.field_size_limit(MAX_BYTES)
     if (start := _find_header(data, required)) is None:
         return
@@ -36,7 +37,7 @@ def read_delimited(table: Table, data: bytes, required: Sequence[Column]) -> Non
     named = [at for at, name in enumerate(start.names) if name]
     # A first column with no name holds the row numbers of pandas or R, and is left out.
     unnamed = [at for at, name in enumerate(start.names) if at and not name]
-    for line, cells in _records(table, data, start):
+    for line, cells in _records(table, data, start, verbatim):
         cells += [""] * (width - len(cells))
         if "".join(cells[width:]).strip() or (unnamed and any(cells[at].strip() for at in unnamed)):
             raise table.error(
@@ -64,9 +65,9 @@ def _sums_up(row: Row) -> bool:
     )
 
 
-def lines(data: bytes) -> io.TextIOWrapper:
+def lines(data: bytes, verbatim: bool = False) -> io.TextIOWrapper:
     """Lines end at LF, CRLF or CR, and never at U+2028."""
-    return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig")
+    return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig", newline="" if verbatim else None)
 
 
 def _find_header(data: bytes, required: Sequence[Column]) -> _Start | None:
@@ -115,16 +116,28 @@ def _refuse_twins(table: Table, line: int) -> None:
         seen.add(fold(name))
 
 
-def _records(table: Table, data: bytes, start: _Start) -> Iterator[tuple[int, list[str]]]:
+def _with_indents(cells: list[str], record: list[str], separator: str) -> list[str]:
+    """Put back the spaces that start a cell. Those before an opening quote are no part of it."""
+    if not any(text.startswith(" ") or f"{separator} " in text for text in record):
+        return cells
+    quoted = r' *+"(?:[^"]++|"")*+"'
+    saved = re.findall(rf"[{separator}](?:{quoted}|( *+)[^{separator}]*+)", separator + "".join(record))
+    return [indent + cell for indent, cell in zip(saved, cells, strict=True)]
+
+
+def _records(table: Table, data: bytes, start: _Start, verbatim: bool) -> Iterator[tuple[int, list[str]]]:
     """The rows under the header that are not empty, each with the line on which it starts."""
     _refuse_twins(table, start.line)
-    text = islice(lines(data), start.line - 1, None)
+    text, saved = tee(islice(lines(data, verbatim), start.line - 1, None))
     reader = csv.reader(text, delimiter=start.separator, skipinitialspace=True, strict=True)
     line = start.line
     try:
         for cells in reader:
-            if line > start.line and "".join(cells).strip() not in ("", "```"):  # or a Markdown fence
-                yield line, cells
+            record = list(islice(saved, start.line + reader.line_num - line))
+            if line == start.line:  # A header such as `id, text` shows that the spaces are only layout.
+                verbatim = verbatim and f"{start.separator} " not in record[0]
+            elif "".join(cells).strip() not in ("", "```"):  # or a Markdown fence
+                yield line, _with_indents(cells, record, start.separator) if verbatim else cells
             line = start.line + reader.line_num
     except csv.Error:
         raise table.error(

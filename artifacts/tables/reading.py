@@ -17,18 +17,20 @@ _JSON_START = re.compile(rb'(?:\xef\xbb\xbf)?\s*+(?:(?P<array>\[\s*+[{\]])|\{\s*
 
 
 @in_bulk()
-def read_table(path: Path, required: Sequence[Column] = (), private: bool = False) -> Table:
+def read_table(
+    path: Path, required: Sequence[Column] = (), private: bool = False, verbatim: bool = False
+) -> Table:
     """Read a table that has at least one row.
 
     The `required` columns also tell the header from a title above it. If the table is `private`,
-    no message quotes any of its content.
+    no message quotes any of its content. With `verbatim`, a CSV cell keeps its indent and line ends.
     """
     table, data = Table(path, private), read_bytes(path)
     if path.suffix.lower() == ".parquet" or data.startswith(b"PAR1\x15"):
         table.unit = "row"
         _add_objects(table, enumerate(_parquet(data, path), 1))
     else:
-        _read_text(table, data, required)
+        _read_text(table, data, required, verbatim)
     if not table.rows:
         raise UserError(f"{path} has no rows. Add some, or check the path.")
     for column in required:
@@ -36,7 +38,7 @@ def read_table(path: Path, required: Sequence[Column] = (), private: bool = Fals
     return table
 
 
-def _read_text(table: Table, data: bytes, required: Sequence[Column]) -> None:
+def _read_text(table: Table, data: bytes, required: Sequence[Column], verbatim: bool) -> None:
     path = table.path
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
         raise UserError(f'{path} is a workbook. Save its sheet as "CSV UTF-8".')
@@ -56,7 +58,7 @@ def _read_text(table: Table, data: bytes, required: Sequence[Column]) -> None:
         filled = ((line, text) for line, text in enumerate(lines(data), 1) if not text.isspace())
         _add_objects(table, ((line, parse_json(text.rstrip(), path, line)) for line, text in filled))
     else:
-        read_delimited(table, data, required)
+        read_delimited(table, data, required, verbatim)
 
 
 def _add_objects(table: Table, objects: Iterable[tuple[int, Any]]) -> None:

@@ -1,9 +1,11 @@
 import csv
 import json
 
+import pyarrow
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pyarrow import parquet
 
 from assays.command.tasks import read_cases
 from contracts.errors import UserError
@@ -64,3 +66,28 @@ def test_an_error_in_a_sealed_file_gives_only_the_line(tmp_path, second):
     with pytest.raises(UserError, match="line 2") as caught:
         cases(tmp_path, "t.jsonl", f'{{"id": "MARKER"}}\n{second}\n', private=True)
     assert "MARKER" not in str(caught.value)
+
+
+@given(st.lists(st.text(' \t\r\n",;|a\xa0\u2028`'), min_size=2, max_size=2), st.sampled_from(",;\t|"))
+def test_text_arrives_exactly_as_saved_in_every_format(tmp_path_factory, texts, separator):
+    folder, task = tmp_path_factory.mktemp("tasks"), {"first": texts[0], "id": "a", "last": texts[1]}
+    with (folder / "t.csv").open("w", newline="") as file:
+        csv.writer(file, delimiter=separator).writerows([task, task.values()])
+    (folder / "t.jsonl").write_text(json.dumps(task, ensure_ascii=False))
+    parquet.write_table(pyarrow.Table.from_pylist([task]), folder / "t.parquet")
+    for name in "t.csv", "t.jsonl", "t.parquet":
+        assert read_cases(folder / name)[0].fields == task
+
+
+def test_spaces_that_only_lay_out_a_csv_file_are_no_part_of_a_task(tmp_path):
+    assert cases(tmp_path, "t.csv", "id, q\na, why\n")[0].fields["q"] == "why"
+    assert cases(tmp_path, "t.csv", 'id,q,r\na, " b, c", d\n')[0].fields == {
+        "id": "a",
+        "q": " b, c",
+        "r": " d",
+    }
+
+
+def test_indents_and_line_ends_leave_the_hash_of_a_stored_pack_as_it_was(tmp_path):
+    (case,) = cases(tmp_path, "t.csv", 'id,q,r\na,  b,"c\rd\r\r\ne"\n')
+    assert case.content == "12e4720a59380df1fa553a9943f03890c279ab1f6aaa2426c5e15057748b0fd2"
