@@ -141,6 +141,10 @@ class Records:
         where, values = ("WHERE series = ?", [of_series]) if of_series else ("", [])
         return map(Stored._make, self._db.execute(f"SELECT * FROM episodes {where} ORDER BY id", values))
 
+    def episodes_between(self, after: int, through: int) -> Iterator[Stored]:
+        query = "SELECT * FROM episodes WHERE id > ? AND id <= ? ORDER BY id"
+        return map(Stored._make, self._db.execute(query, (after, through)))
+
     def trajectory(self, episode: int) -> Any:
         """Raises unless it is the one that its row names. Rows of format 1 name none."""
         query = "SELECT row, zlib_json FROM episodes LEFT JOIN trajectories ON episode = id WHERE id = ?"

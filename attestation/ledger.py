@@ -127,6 +127,8 @@ class Submitted(Arms):
     """The number of the proposal, where the candidate is just that."""
     finishes: int | None = None
     """An attempt that was stopped early, and is now measured to the end."""
+    edits: Sequence[int] | None = None
+    """Under `screen`, every edit that the candidate holds, those of earlier KEEPs included."""
 
 
 class Decided(Ruling):
@@ -134,6 +136,56 @@ class Decided(Ruling):
     attempt: int
     spent: int
     paused: bool
+
+
+class ScreeningEntry(Entry):
+    """A step of the `screen` strategy. No verdict rests on one."""
+
+    anchored = False
+
+
+class AllowanceSet(ScreeningEntry):
+    """Stands in for a missing `budget.episodes`, until the budget is raised."""
+
+    kind = "allowance"
+    episodes: int
+
+
+class EditsMade(ScreeningEntry):
+    kind = "edits"
+    proposal: int
+    base: str
+    on: Sequence[int]
+    """The edits that the base holds."""
+    edits: Sequence[Json]
+    """Each has a `number`, `summary` and `commit`, and either `hunks` or the `reasons` why it is invalid."""
+
+
+class RoundPlanned(ScreeningEntry):
+    kind = "round_planned"
+    contract: str
+    after: int
+    """The id of the last episode before the round."""
+    mixes: Sequence[Json]
+    """Each has its `edits`, its `commit`, and `episodes` as pairs of task id and trial."""
+
+
+class RoundPlayed(ScreeningEntry):
+    kind = "round_played"
+    through: int
+    """The id of its last episode."""
+    seconds: float
+    effects: dict[str, list[float]]
+    """By edit, the estimate and the ends of its interval."""
+
+
+class EditSettled(ScreeningEntry):
+    kind = "edit_settled"
+    number: int
+    state: str
+    reason: str
+    draft: str | None
+    """The draft from now on. None if it would equal the head."""
 
 
 class SearchStopped(Entry):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from artifacts.records import text_hash
 from attestation import ledger
 from attestation.ledger import Json
+from attestation.screening import ScreeningState
 from contracts.errors import RecordError
 
 
@@ -75,6 +76,7 @@ class State:
     """Faults up to this episode fell in an outage that the head suffered too."""
     stopped: ledger.SearchStopped | None = None
     seal: Seal | None = None
+    screening: ScreeningState = field(default_factory=ScreeningState)
 
     @classmethod
     def of(cls, texts: Iterable[str]) -> "State":
@@ -121,8 +123,16 @@ class State:
                 self.contracts, self.budget, self.head = [entry], entry.budget, entry.start
                 self.proposals, self.attempts, self.tried = [], [], {}
                 self.invalid_streak, self.stopped, self.unsubmitted = 0, None, None
+                self.screening = ScreeningState(entry.start)
             case ledger.BudgetRaised():
-                self.budget = entry.budget
+                self.budget, self.screening.allowance = entry.budget, None
+            case ledger.EditsMade():
+                self.screening.apply(entry)
+                refused = all(edit.get("reasons") for edit in entry.edits)
+                self.unsubmitted, self.invalid_streak = None, self.invalid_streak + 1 if refused else 0
+            case ledger.ScreeningEntry():
+                self.screening.apply(entry)
+                self.stopped = None
             case ledger.Proposal():
                 self.proposals.append(entry)
                 self.producer_usage.append(entry.usage)
@@ -150,6 +160,7 @@ class State:
             self.excused = entry.episodes
         if attempt.open:
             return
+        self.screening.judge(attempt.proposed, attempt.verdict)
         self.invalid_streak = self.invalid_streak + 1 if attempt.verdict == "INVALID" else 0
         if attempt.verdict == "KEEP":
             self.head, self.generation, self.tried = str(attempt.proposed.commit), self.generation + 1, {}

@@ -20,6 +20,13 @@ class SealConfig(Frozen):
     """The largest chance of a false ELIGIBLE. By default the smaller of 0.05 and rule.alpha."""
 
 
+class SearchConfig(Frozen):
+    """The `[search]` table. It is no part of the contract, so it may change between runs."""
+
+    strategy: Literal["screen", "single"] = "single"
+    """`screen` tries many edits in each episode and confirms the good ones together; `single`, each."""
+
+
 class Config(Frozen):
     name: str
     """Names the campaign's records and refs."""
@@ -38,8 +45,16 @@ class Config(Frozen):
     producer: ProducerConfig
     assay: AnyAssay
     tasks: Tasks
+    search: SearchConfig = Field(default_factory=SearchConfig)
     rule: Rule = Field(default_factory=Rule)
     seal: SealConfig = Field(default_factory=SealConfig)
     budget: Budget = Field(default_factory=Budget)
 
     _name = field_validator("name")(checked_name)
+
+    @property
+    def screens(self) -> bool:
+        """Screening looks for a higher reward, so a rule that asks for something else takes `single`."""
+        return self.search.strategy == "screen" and not any(
+            getattr(self.rule, key, None) for key in ("margin", "minimize")
+        )

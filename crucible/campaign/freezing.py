@@ -37,7 +37,10 @@ def binding_contract(setup: Setup, journal: Journal | None) -> Contract:
     now = setup.contract(start, setup.config.budget)
     if not (journal and frozen):
         return now
-    changes = _changed_tasks(frozen, now, setup) + _changed_terms(frozen, now, journal.state.budget)
+    budget = journal.state.budget
+    if journal.state.screening.allowance and now.budget.episodes:  # It takes the allowance's place.
+        budget = budget | {"episodes": now.budget.episodes}
+    changes = _changed_tasks(frozen, now, setup) + _changed_terms(frozen, now, budget)
     if changes and binds:
         raise UserError(
             f"The contract of {journal.campaign} is frozen, and this differs from it:\n  "

@@ -75,6 +75,14 @@ class Measurer:
         with self._scheduler(contract, "train", guard) as scheduler:
             return scheduler.play_all(jobs, head)
 
+    def try_head(self, contract: Contract, guard: BudgetGuard) -> Halt | None:
+        """Play one episode that a confirmation needs anyway, to find a wrong set-up and learn the cost."""
+        head = self.rows(contract, "baseline", self._journal.state.head)
+        self._progress.step("Playing one task on the head", 1)
+        self._runner.prepare(head.commit)
+        with self._scheduler(contract, "train", guard) as scheduler:
+            return scheduler.play_one(head, self._packs.train[0], 0)
+
     def canary(self, train: Contract, head: str) -> None:
         self._progress.step("Seal: playing one train task as a canary", 1)
         self._runner.prepare(str(train.start), head)

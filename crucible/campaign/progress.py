@@ -17,5 +17,8 @@ class Progress:
     def played(self, spend: Spend) -> None:
         """An episode was stored."""
 
+    def settled(self, edit: dict[str, Any]) -> None:
+        """An edit was adopted, dropped or found invalid."""
+
     def decided(self, attempt: dict[str, Any]) -> None:
         """An attempt has its verdict."""

@@ -5,6 +5,7 @@ from typing import Any
 
 from artifacts.lock import is_held
 from artifacts.records import STAGES, Records
+from attestation.ledger import EditSettled, EditsMade, Entry
 from attestation.state import Attempt, Seal, State, eligible_ref
 from attestation.statement import statement
 from contracts.spend import UNITS, Spend
@@ -57,6 +58,8 @@ def document(
         "budget": state.budget or None,
         "sandbox": frozen and frozen.sandbox,
         "attempts": [attempt_document(state, attempt, alpha) for attempt in state.attempts],
+        "draft": state.screening.draft or (state.head if state.screening.edits else None),
+        "edits": [edit_document(state, number) for number in state.screening.edits],
         "seal": _seal(seal, spends, running) | _level(seal_alpha) if seal else None,
         "promotion_authority": "none",
         "next": _next(home, state, running),
@@ -80,6 +83,23 @@ def attempt_document(state: State, attempt: Attempt, alpha: float | None) -> Doc
     }
 
 
+def edit_document(state: State, number: int) -> Document:
+    edit = state.screening.edits[number]
+    refused = edit.state == "invalid" and 0 < edit.proposal <= len(state.proposals)
+    return {
+        **vars(edit),
+        **dict(zip(("effect", "lower", "upper"), edit.effect or (None, None, None), strict=True)),
+        "level": 0.9,
+        "detail": (refused and state.proposals[edit.proposal - 1].detail) or None,
+    }
+
+
+def edits_settled_by(state: State, entry: Entry) -> list[Document]:
+    if isinstance(entry, EditsMade):
+        return [edit_document(state, edit["number"]) for edit in entry.edits if edit.get("reasons")]
+    return [edit_document(state, entry.number)] if isinstance(entry, EditSettled) else []
+
+
 def _level(alpha: float | None) -> Document:
     """Each end of an interval is one-sided at alpha."""
     return {"level": alpha and round(1 - 2 * alpha, 12)}
@@ -88,6 +108,7 @@ def _level(alpha: float | None) -> Document:
 def exit_code(status: Document) -> int:
     """Of a search: 3 if it stopped on INVALIDs or reached no valid verdict."""
     valid = any(attempt["verdict"] in ("KEEP", "REJECT") for attempt in status["attempts"])
+    valid |= not status["attempts"] and any(edit["effect"] is not None for edit in status["edits"])
     return 0 if valid and status["stop_reason"] not in _MENDABLE else 3
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import closing
+from functools import partial
 from typing import Any
 
 from attestation import sealed
@@ -15,7 +16,10 @@ from crucible.campaign.measuring import Measurer
 from crucible.campaign.progress import Progress
 from crucible.campaign.setup import Setup, writing
 from crucible.search.producers.proposer import Proposer
+from crucible.search.screen.mixer import Mixer
+from crucible.search.screen.strategy import Screen
 from crucible.search.single.strategy import Single
+from crucible.search.strategy import Strategy
 from crucible.search.supervisor import Supervisor
 
 _SEALED = "This campaign's sealed tasks are spent, so they cannot confirm anything that is kept from now on."
@@ -35,10 +39,15 @@ def search(home: Home, jobs: int | None, progress: Progress, finish: int | None 
                 progress.note(
                     "This release scores or groups these tasks anew, so the head is measured again."
                 )
-            measurer = Measurer(setup.runner, setup.packs, journal, jobs or setup.config.jobs, progress)
-            supervisor = Supervisor(
-                contract, journal, Single(contract, journal), proposer, measurer, progress
+            jobs = jobs or setup.config.jobs
+            measurer = Measurer(setup.runner, setup.packs, journal, jobs, progress)
+            mixer = partial(Mixer, setup.repository, contract)
+            strategy: Strategy = (
+                Screen(contract, journal, mixer, measurer, setup.packs.train, jobs, progress)
+                if setup.config.screens and not finish
+                else Single(contract, journal)
             )
+            supervisor = Supervisor(contract, journal, strategy, proposer, measurer, progress)
             if finish:
                 supervisor.finish(finish)
             else:
@@ -79,7 +88,7 @@ def _notes(setup: Setup, contract: Contract) -> Iterator[str]:
     if joined := setup.listed(setup.packs.train).families - contract.pack.families:
         yield f"Train tasks with equal content count as one family, which leaves {joined} fewer families."
     pairs, limit = contract.pack.pairs, setup.config.budget.episodes
-    if limit is not None and limit < 4 * pairs:
+    if limit is not None and limit < 4 * pairs and not setup.config.screens:
         yield f"budget.episodes covers only {limit // pairs - 1} fully measured candidate(s) beside the head."
     if (setup.config.scheduler or "").startswith("tcp:"):
         yield "A tcp:// scheduler runs code for whoever can reach it, producers included. Prefer tls://."

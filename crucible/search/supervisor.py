@@ -24,9 +24,9 @@ from contracts.evidence import Halt, Schedule
 from contracts.usage import Usage
 from crucible.campaign.measuring import Measurer
 from crucible.campaign.progress import Progress
-from crucible.campaign.status import attempt_document
+from crucible.campaign.status import attempt_document, edits_settled_by
 from crucible.search.producers.proposer import Proposer
-from crucible.search.strategy import Finish, Propose, Strategy, Submit
+from crucible.search.strategy import Finish, Measure, Propose, Record, Strategy, Submit
 
 PRODUCER_WAITS = (15.0, 45.0)
 """Seconds before a producer's model is asked again, in a run that has worked so far."""
@@ -55,8 +55,14 @@ class Supervisor:
             match self.strategy.ask(self.limit_reached()):
                 case Propose() as step:
                     end = self.propose(step)
-                case Submit(proposal, order):
-                    self.submit(self.deduplicate(proposal), order)
+                case Submit(proposal, order, edits):
+                    self.submit(self.deduplicate(proposal), order, edits=edits)
+                case Record(entry):
+                    self.journal.record(entry)
+                    for edit in edits_settled_by(self.state, entry):
+                        self.progress.settled(edit)
+                case Measure(play):
+                    end = _ended_by(play(self.guard))
                 case Finish() as end:
                     pass
             if end:
@@ -92,7 +98,9 @@ class Supervisor:
         self.progress.step(f"Proposal {len(self.state.proposals) + 1}: asking the producer")
         require_room(self.records.folder)
         try:
-            proposal = self.proposer.propose(step.base, step.feedback, self.state.proposals)
+            proposal = self.proposer.propose(
+                step.base, step.feedback, self.state.proposals, **step.more or {}
+            )
         except CallError as error:
             self.guard.spend.bill("producer", error.usage)
             self.journal.record(ProducerBilled(usage=error.usage.model_dump()))
@@ -150,7 +158,13 @@ class Supervisor:
             number,
         )
 
-    def submit(self, proposal: Proposal, order: Sequence[int], finishes: int | None = None) -> None:
+    def submit(
+        self,
+        proposal: Proposal,
+        order: Sequence[int],
+        finishes: int | None = None,
+        edits: Sequence[int] | None = None,
+    ) -> None:
         schedule = None if proposal.violations else Schedule(order=tuple(order)).model_dump_json()
         entry = Submitted(
             attempt=len(self.state.attempts) + 1,
@@ -159,6 +173,7 @@ class Supervisor:
             schedule=schedule and text_hash(schedule),
             proposal=proposal.number or None,
             finishes=finishes,
+            edits=edits,
             **{
                 name: getattr(proposal, name)
                 for name in ("commit", "tree", "violations", "detail", "summary")

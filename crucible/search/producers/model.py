@@ -22,19 +22,26 @@ MAX_SURFACE_BYTES = 2 * 2**20
 _INSTRUCTIONS = """\
 You improve an agent by editing the files that steer it. You get an objective, the paths that you may change \
 (the surface), those files as they stand, and feedback on the last attempt, if there was one.
-Make one focused change that addresses the likeliest cause of the failures, and leave the rest as it is. It \
-will also be tested on tasks that you have not seen, so write general rules and never name a task.
+{wish}
+Your work will also be tested on tasks that you have not seen, so write general rules and never name a task.
 Edit with the tools. When you have finished, say in one line what you changed."""
+_ONE = "Make one focused change that addresses the likeliest cause of failures, and leave the rest alone."
+_MANY = """\
+Make {count} small edits, each with a different idea. Each is tested by itself and only the good \
+ones are kept, so let each stand alone: a new list item or paragraph, or a change to one. Do not rewrite or \
+reorder a file. `edits` lists earlier edits: the adopted ones are in the files, the open ones are on trial, \
+and the dropped ones did not help. Repeat none of them."""
 
 
 def rewrite(model: ChatModel, checkout: Path, request: dict[str, Any]) -> tuple[Usage, str]:
     """Leave the model's edits in the checkout, and return its summary. A `CallError` bills every call."""
     workspace = Workspace(checkout, allows=lambda path: in_surface(path, request["surface"]))
+    count = request.get("wanted_edits", 1)
     agent = Agent(
         model=model,
         verifier=None,  # The gate judges its work.
         plan=Plan(file_tools(workspace)),
-        instructions=_INSTRUCTIONS,
+        instructions=_INSTRUCTIONS.format(wish=_MANY.format(count=count) if count > 1 else _ONE),
         grants={"write"},
         hooks=[Hook("Stop", _insist)],
         limits=Limits(rounds=ROUNDS),

@@ -69,7 +69,9 @@ class Proposer:
         """Only a replay list can be used up."""
         return bool(self._config.replay) and not self._untried(earlier)
 
-    def propose(self, base: str, feedback: dict[str, Any] | None, earlier: Sequence[Proposal]) -> Proposal:
+    def propose(
+        self, base: str, feedback: dict[str, Any] | None, earlier: Sequence[Proposal], **more: Any
+    ) -> Proposal:
         number = len(earlier) + 1
         if self._config.replay:
             source = self._untried(earlier)[0]
@@ -81,6 +83,7 @@ class Proposer:
             "surface": list(self._contract.surface),
             "objective": self._objective,
             "feedback": feedback,
+            **more,
         }
         return self._proposal(number, base, partial(self._produce, base, request))
 
@@ -200,7 +203,7 @@ class Proposer:
 
 def _summary(changes: Changes) -> str:
     paths = sorted(changes.edits)
-    return _line(changes.summary or (f"Edit {', '.join(paths)}" if paths else ""))
+    return one_line(changes.summary or (f"Edit {', '.join(paths)}" if paths else ""))
 
 
 def _detail(changes: Changes) -> str:
@@ -208,10 +211,10 @@ def _detail(changes: Changes) -> str:
     for code, subject in changes.violations:
         if subject:
             subjects.setdefault(code, []).append(subject)
-    lines = [_line(f"{code}: {', '.join(found)}") for code, found in subjects.items()]
+    lines = [one_line(f"{code}: {', '.join(found)}") for code, found in subjects.items()]
     return "\n".join([*lines, printable(changes.output)]).strip()
 
 
-def _line(text: str) -> str:
+def one_line(text: str) -> str:
     line = " ".join(printable(redact(text[: 50 * LINE_CHARS])).split())
     return line if len(line) <= LINE_CHARS else line[: LINE_CHARS - 1] + "…"

@@ -36,7 +36,7 @@ class EarlyStop:
         self._z, self._needed = critical_z(self._rule.alpha), fewest_families(self._rule.alpha)
         self._done = 0
         self._failed_check: str | None = None
-        self.looks = _looks(len(order))
+        self.looks: Sequence[int] = _looks(len(order))
 
     def add(self, baseline: Row, candidate: Row) -> str | None:
         for name in self._rule.absolute_checks:

@@ -24,8 +24,11 @@ class Single:
     def ask(self, limit: Finish | None) -> Propose | Submit | Finish:
         state = self._state
         if state.unsubmitted and state.unsubmitted.base == state.head:
-            return Submit(state.unsubmitted, self._history.order().tolist())
+            return Submit(state.unsubmitted, self.order())
         return limit or Propose(state.head, feedback(self._records, self._contract, state))
+
+    def order(self) -> list[int]:
+        return [int(pair) for pair in self._history.order()]
 
     def watch(self, schedule: Schedule) -> EarlyStop | None:
         stops = self._contract.rule.stops_early
