@@ -1,7 +1,7 @@
 """All that a producer learns of train tasks: ids and failure codes. It is derived from the records."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from artifacts.records import Records
@@ -27,6 +27,38 @@ def feedback(records: Records, contract: Contract, state: State) -> dict[str, An
     last, found = _last_attempt(records, contract, state.attempts[-1]), failures(head.values())
     found["failure_codes"] = list(dict.fromkeys([*last["reasons"], *found["failure_codes"]]))
     return found | {"last_attempt": last}
+
+
+def screening_feedback(
+    records: Records, contract: Contract, state: State, latest: Mapping[str, Row]
+) -> dict[str, Any] | None:
+    """`latest` holds the last screening episode of each task, which played the draft and some open edits."""
+    told = feedback(records, contract, state)
+    refused = state.proposals[-1].violations if state.proposals else ()
+    if not (latest or refused):
+        return told
+    last: dict[str, Any] = {"verdict": None, "reasons": [], "fixed_task_ids": [], "broken_task_ids": []}
+    if refused:
+        last |= {"verdict": "INVALID", "reasons": list(refused)}
+    elif told:
+        last = told["last_attempt"]
+    found = failures(latest.values()) if latest or not told else told
+    found["failure_codes"] = list(dict.fromkeys([*last["reasons"], *found["failure_codes"]]))
+    return found | {"last_attempt": last}
+
+
+def edits_so_far(state: State) -> list[dict[str, Any]]:
+    """The producer's own edits, and what became of them."""
+    return [
+        {
+            "number": edit.number,
+            "summary": edit.summary,
+            "state": edit.state,
+            "reasons": edit.reasons,
+            "effect": edit.effect and round(edit.effect[0], 3),
+        }
+        for edit in state.screening.edits.values()
+    ]
 
 
 def failures(rows: Iterable[Row]) -> dict[str, Any]:

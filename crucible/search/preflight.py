@@ -30,9 +30,7 @@ def preflight(
 ) -> list[Violation]:
     """Every rule that a child of the head breaks. `hidden` paths are frozen even inside the surface."""
     changes = repository.changes(head, commit)
-    found = [
-        Violation(code, change.path) for change in changes for code in _path_rules(change, contract, hidden)
-    ]
+    found = broken_path_rules(changes, contract, hidden)
     sides = [(_content(repository, change.old), _content(repository, change.new)) for change in changes]
     for change, (_, new) in zip(changes, sides, strict=True):
         if not is_text(new):
@@ -45,6 +43,14 @@ def preflight(
     if size > contract.budget.changed_bytes:
         found.append(Violation("too_many_bytes", f"at least {size}, of {contract.budget.changed_bytes}"))
     return found
+
+
+def broken_path_rules(
+    changes: Sequence[Change], contract: Contract, hidden: Collection[str] = ()
+) -> list[Violation]:
+    return [
+        Violation(code, change.path) for change in changes for code in _path_rules(change, contract, hidden)
+    ]
 
 
 def check_surface(

@@ -5,13 +5,14 @@ authority: whatever it submits goes to the same confirmation. It keeps nothing t
 the records, so it may change in any release.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
+from assays.budget import BudgetGuard
 from assays.scheduler import Watch
 from attestation.confirmation import DecidedAttempt
-from attestation.ledger import Proposal
-from contracts.evidence import Schedule
+from attestation.ledger import Proposal, ScreeningEntry
+from contracts.evidence import Halt, Schedule
 
 
 class Propose(NamedTuple):
@@ -19,6 +20,8 @@ class Propose(NamedTuple):
 
     base: str
     feedback: dict[str, Any] | None
+    more: Mapping[str, Any] | None = None
+    """Further keys of the producer's request."""
 
 
 class Submit(NamedTuple):
@@ -26,6 +29,19 @@ class Submit(NamedTuple):
 
     proposal: Proposal
     order: Sequence[int]
+    edits: Sequence[int] | None = None
+
+
+class Record(NamedTuple):
+    """Put a step of the strategy's own on record."""
+
+    entry: ScreeningEntry
+
+
+class Measure(NamedTuple):
+    """Play episodes outside a confirmation, within the budget."""
+
+    play: Callable[[BudgetGuard], Halt | None]
 
 
 class Finish(NamedTuple):
@@ -35,8 +51,11 @@ class Finish(NamedTuple):
     detail: str = ""
 
 
+Step = Propose | Submit | Record | Measure | Finish
+
+
 class Strategy(Protocol):
-    def ask(self, limit: Finish | None) -> Propose | Submit | Finish:
+    def ask(self, limit: Finish | None) -> Step:
         """The next step. `limit` says why the producer cannot be asked again, if it cannot."""
 
     def watch(self, schedule: Schedule) -> Watch | None:
