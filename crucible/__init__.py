@@ -4,9 +4,27 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from crucible.api import Campaign, InfrastructureError, Progress, RecordError, UserError, score, verify
+    from crucible.api import (
+        Campaign,
+        InfrastructureError,
+        Progress,
+        RecordError,
+        UserError,
+        compare,
+        score,
+        verify,
+    )
 
-__all__ = ["Campaign", "InfrastructureError", "Progress", "RecordError", "UserError", "score", "verify"]
+__all__ = [
+    "Campaign",
+    "InfrastructureError",
+    "Progress",
+    "RecordError",
+    "UserError",
+    "compare",
+    "score",
+    "verify",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -13,7 +13,16 @@ from crucible.campaign.status import status
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-__all__ = ["Campaign", "InfrastructureError", "Progress", "RecordError", "UserError", "score", "verify"]
+__all__ = [
+    "Campaign",
+    "InfrastructureError",
+    "Progress",
+    "RecordError",
+    "UserError",
+    "compare",
+    "score",
+    "verify",
+]
 
 Where = str | PathLike[str]
 
@@ -93,6 +102,24 @@ def verify(path: Where = ".") -> dict[str, Any]:
     from crucible.sealing import proofs
 
     return proofs.verify(Path(path))
+
+
+def compare(
+    baseline: str,
+    candidate: str | None = None,
+    *,
+    file: Where = CAMPAIGN_FILE,
+    only: Sequence[str] = (),
+    output: Where | None = None,
+    jobs: int | None = None,
+    progress: Progress | None = None,
+    **rule: Any,
+) -> dict[str, Any]:
+    """Measure two commits, or the working tree against one. Other keywords override keys of `[rule]`."""
+    from crucible.comparing import run
+
+    request = run.Request(baseline, candidate, only, rule, Path(output) if output else None)
+    return run.compare(Path(file), request, jobs, progress or Progress())
 
 
 def score(

@@ -31,7 +31,7 @@ class Home:
     campaign: str
 
     @classmethod
-    def of(cls, file: Path) -> "Home":
+    def of(cls, file: Path, name: str | None = None) -> "Home":
         """The repository is the one around the file, or else the one around the current folder.
 
         The default file may also lie in a folder above, up to the repository's root.
@@ -44,7 +44,9 @@ class Home:
             depth = len(Path.cwd().parts) - len(root.resolve().parts)
             above = (Path(*[".."] * steps, file) for steps in range(depth + 1))
             file = next(filter(Path.exists, above), file)
-        stored = campaigns(git_dir)
+        if name and file.is_file():
+            return cls(file, root, git_dir, name)
+        stored = [] if name else campaigns(git_dir)
         if file == CAMPAIGN_FILE and not file.exists() and len(stored) == 1:
             return cls(file, root, git_dir, stored[0])
         return cls(file, root, git_dir, _name_in(file))

@@ -67,9 +67,9 @@ class Setup:
 
 
 @contextmanager
-def open_setup(home: Home, room: Path) -> Iterator[Setup]:
+def open_setup(home: Home, room: Path, config: Config | None = None) -> Iterator[Setup]:
     """`room` is a folder under the git directory that the caller has locked."""
-    config = read_settings(home.file, Config)
+    config = config or read_settings(home.file, Config)
     with ExitStack() as stack:
         repository = stack.enter_context(closing(Repository(home.root)))
         scratch = stack.enter_context(scratch_in(room))

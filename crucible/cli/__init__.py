@@ -11,13 +11,14 @@ from actor import cli as agent
 from artifacts.console import Json, finish, program, run
 from crucible.campaign.home import CAMPAIGN_FILE
 from crucible.campaign.status import exit_code
+from crucible.cli import comparing, terminal
 from crucible.cli import plan as planning
 from crucible.cli import reports as reporting
-from crucible.cli import terminal
 from crucible.cli.options import File, Jobs
 
 app = program("Keep only the agent changes that are real.")
 app.add_typer(agent.app, name="agent")
+app.add_typer(comparing.app)
 app.add_typer(reporting.app)
 app.add_typer(planning.app)
 
@@ -129,34 +130,6 @@ def verify(path: Annotated[Path, typer.Argument(metavar="[PATH]")] = Path(), as_
     """Recheck hashes, links and verdicts: this repository, a bundle, a statement or GEODE records."""
     found = crucible.verify(path)
     finish(found, as_json, terminal.show_verification, 0 if found["ok"] else 1)
-
-
-@app.command()
-def score(
-    baseline: Annotated[Path, typer.Argument(metavar="BASE")],
-    candidate: Annotated[Path, typer.Argument(metavar="CAND")],
-    alpha: Annotated[float, typer.Option(help="The largest chance of a false KEEP.")] = 0.05,
-    min_improvement: Annotated[float, typer.Option(help="The smallest gain worth keeping.")] = 0.0,
-    min_mean: Annotated[float, typer.Option(help="The lowest mean reward worth keeping.")] = 0.0,
-    method: Annotated[str, typer.Option(help="Or paired_bootstrap.v2, GEODE's rule.")] = "sign_flip.v1",
-    task_id: Annotated[str | None, typer.Option("--id", help="The field that names a task.")] = None,
-    metric: Annotated[str | None, typer.Option("--metric", "--reward", help="Which score to read.")] = None,
-    column: Annotated[list[str] | None, typer.Option(help="Of promptfoo's table, for each arm.")] = None,
-    total: Annotated[int | None, typer.Option(min=1, max=10**6, help="SWE-bench's count of tasks.")] = None,
-    require_keep: Annotated[bool, typer.Option("--require-keep", help="Exit with 1 on a REJECT.")] = False,
-    as_json: Json = False,
-) -> None:
-    """Apply the rule to two existing result sets. It moves no ref."""
-    rule = {"alpha": alpha, "min_improvement": min_improvement, "min_mean": min_mean, "method": method}
-    attempt = crucible.score(
-        baseline, candidate, id=task_id, metric=metric, columns=column or (), total=total, **rule
-    )
-    finish(
-        attempt,
-        as_json,
-        terminal.show_score,
-        {"REJECT": int(require_keep), "INVALID": 3}.get(attempt["verdict"], 0),
-    )
 
 
 def main() -> None:
