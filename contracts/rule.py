@@ -6,6 +6,7 @@ from typing import Annotated, Final, Literal, Self
 from pydantic import Field, model_validator
 
 from contracts.base import Frozen
+from contracts.endings import Ending
 
 Resource = Literal["tokens", "cost_usd", "seconds"]
 _End = Annotated[float, Field(ge=-1e15, le=1e15)]
@@ -51,7 +52,7 @@ class Rule(Frozen):
         if self.margin and self.margin >= self.width:
             raise ValueError(
                 f"margin must be less than {self.width:g}, as scores lie from {low:g} to {high:g}. "
-                f"Three points in a hundred are {0.03 * self.width:g}"
+                f"Three points in a hundred are {0.03 * self.width:g}. For other scores, give their range"
             )
         if self.min_improvement > self.width or self.min_mean > max(high, 0):
             raise ValueError(f"min_improvement and min_mean must fit scores from {low:g} to {high:g}")
@@ -79,8 +80,10 @@ class Rule(Frozen):
         ends = self.range[::-1] if self.lower_is_better else self.range
         return None if ends == (0, 1) else ends
 
-    def reward(self, score: float) -> float:
-        """A score's place between the worst, 0, and the best, 1."""
+    def reward(self, score: float, ending: Ending = Ending.COMPLETED) -> float:
+        """A score's place between the worst, 0, and the best, 1. An agent's own failure is the worst."""
+        if self.scale and ending is not Ending.COMPLETED:
+            return 0.0
         worst, best = self.scale or (0, 1)
         return abs(score - worst) / abs(best - worst)
 

@@ -1,6 +1,7 @@
 """Pair two result sets under one contract, and let the rule decide."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from contracts.errors import UserError
 from contracts.evidence import Arm, Evidence, Row, Schedule
 from contracts.promotion import decide
 from contracts.rule import Rule
+from crucible.comparing.findings import findings
 from crucible.scoring.results import MAX_PAIRS, EpisodeResult, Results, Selection, TrialLabel
 from crucible.scoring.sources import USUAL, read_arms
 
@@ -26,23 +28,23 @@ def score(
     baseline: Path, candidate: Path, rule: Rule, wanted: Selection = USUAL, columns: Sequence[str] = ()
 ) -> dict[str, Any]:
     """The attempt object. `missing` lists the first of the `missing_episodes` that make it INVALID."""
+    if rule.minimize == "seconds":
+        raise UserError(
+            "Two runs met different loads, so their times cannot be compared. "
+            "`crucible compare --minimize seconds` plays both arms side by side."
+        )
+    wanted = replace(wanted, bounds=rule.range, priced=True)
     before, after, notes = read_arms(baseline, candidate, wanted, columns)
     arms = {"baseline": before, "candidate": after}
     _refuse_other_tasks(before, after)
     plan = _plan(before, after)
     contract = Contract(campaign="score", rule=rule, pack=_pack(plan, before, after))
-    scored = {name: _arm(name, results, plan, contract.id) for name, results in arms.items()}
+    contract.require_guarded_tasks()
+    scored = {name: _arm(name, results, plan, contract) for name, results in arms.items()}
     schedule = Schedule(order=tuple(range(contract.pack.pairs)))
-    verdict = decide(contract, Evidence.model_validate({"schedule": schedule, **scored}))
+    evidence = Evidence.model_validate({"schedule": schedule, **scored})
     missing = 2 * contract.pack.pairs - sum(len(arm.rows) for arm in scored.values())
-    return {
-        "number": None,
-        "commit": None,
-        **verdict.model_dump(mode="json"),
-        "level": round(1 - 2 * rule.alpha, 12),
-        "tasks": len(plan),
-        "families": contract.pack.families,
-        "trials": contract.pack.trials,
+    return findings(contract, evidence, decide(contract, evidence)) | {
         "missing_episodes": missing,
         "missing": list(islice(_missing(arms, plan), min(missing, MAX_LISTED))),
         "notes": notes,
@@ -116,11 +118,22 @@ def _results(results: Results, plan: TrialsByTask) -> Iterator[tuple[str, int, E
             yield task, trial, _ABSENT if label is None else episodes.get(label, _ABSENT)
 
 
-def _arm(name: str, results: Results, plan: TrialsByTask, contract: str) -> Arm:
+def _arm(name: str, results: Results, plan: TrialsByTask, contract: Contract) -> Arm:
+    rule, scaled = contract.rule, contract.rule.scale is not None
     rows = (
-        Row(contract=contract, commit=name, task=task, trial=trial, seed=0, reward=reward, ending=ending)
-        for task, trial, (reward, ending, *_) in _results(results, plan)
-        if reward is not None
+        Row(
+            contract=contract.id,
+            commit=name,
+            task=task,
+            trial=trial,
+            seed=0,
+            reward=rule.reward(given, ending) if scaled else given,
+            ending=ending,
+            usage=usage or {},
+            seconds=seconds,
+        )
+        for task, trial, (given, ending, _, usage, seconds) in _results(results, plan)
+        if given is not None
     )
     return Arm(commit=name, rows=tuple(rows))
 
