@@ -1,5 +1,6 @@
 """What the supervisor asks of any assay."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
@@ -91,6 +92,8 @@ class Site:
     surface: tuple[str, ...]
     sandbox: str
     """The mechanism that `actor.sandbox.pick` chose."""
+    echo: Callable[[bytes], None] | None = None
+    """Takes all that an evaluator prints, when an episode is played by hand."""
 
 
 class Assay(Protocol):

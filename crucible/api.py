@@ -28,10 +28,10 @@ Where = str | PathLike[str]
 
 
 class Campaign:
-    """The campaign that a file describes."""
+    """The campaign that a file describes or, by its `name`, another of the same repository."""
 
-    def __init__(self, file: Where = CAMPAIGN_FILE) -> None:
-        self.home = Home.of(Path(file))
+    def __init__(self, file: Where = CAMPAIGN_FILE, name: str | None = None) -> None:
+        self.home = Home.named(Path(file), name) if name else Home.of(Path(file))
 
     def plan(
         self, gain: float = 0.1, pilot: Where | None = None, simulations: int = 1000, jobs: int | None = None
@@ -60,8 +60,20 @@ class Campaign:
 
         return report(self.home, Path(file) if file else None, format)
 
+    def show(self, task: str | None = None, **which: Any) -> dict[str, Any]:
+        """Stored episodes of a train task, or the tasks that fail. Keywords: attempt, arm, trial, id."""
+        from crucible.reporting.episodes import show
+
+        return show(self.home, task, **which)
+
+    def play(self, task: str, **how: Any) -> dict[str, Any]:
+        """One train episode, off the record. Keywords: attempt, commit, trial, seed, echo."""
+        from crucible.reporting.playing import play
+
+        return play(self.home, task, **how)
+
     def query(self, sql: str) -> "DataFrame":
-        """One SELECT on `attempts`, `episodes` or `seal`, as a pandas frame."""
+        """One SELECT on `attempts`, `episodes`, `trajectories` or `seal`, as a pandas frame."""
         from crucible.reporting import data
 
         return data.frame(self.home, sql)

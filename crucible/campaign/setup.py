@@ -1,6 +1,6 @@
 """A campaign file made ready to run: its repository, sandbox, assay and packs. It spends nothing."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -67,14 +67,16 @@ class Setup:
 
 
 @contextmanager
-def open_setup(home: Home, room: Path, config: Config | None = None) -> Iterator[Setup]:
-    """`room` is a folder under the git directory that the caller has locked."""
+def open_setup(
+    home: Home, room: Path, config: Config | None = None, echo: Callable[[bytes], None] | None = None
+) -> Iterator[Setup]:
+    """`room` is a folder under the git directory that the caller has locked. `echo` plays here, by hand."""
     config = config or read_settings(home.file, Config)
     with ExitStack() as stack:
         repository = stack.enter_context(closing(Repository(home.root)))
         scratch = stack.enter_context(scratch_in(room))
         folder = home.file.absolute().parent
-        site = Site(folder, home.root, scratch, (home.git_dir,), config.surface, pick(config.sandbox))
+        site = Site(folder, home.root, scratch, (home.git_dir,), config.surface, pick(config.sandbox), echo)
         assay = stack.enter_context(closing(build(config.assay, site)))
         packs = _arranged(assay.packs(config.tasks), config.tasks.trials)
 
@@ -82,7 +84,7 @@ def open_setup(home: Home, room: Path, config: Config | None = None) -> Iterator
             return tracked_secrets(repository, commit, packs.sealed_paths, config.surface)
 
         runner: EpisodeRunner = LocalRunner(assay, repository, site, omit)
-        if config.scheduler:
+        if config.scheduler and not echo:
             with needs_extra("dask"):
                 from assays.cluster.runner import ClusterRunner
 

@@ -1,15 +1,15 @@
 """The document that `search`, `status`, `seal` and `demo` print. It reads no episode."""
 
-import shlex
 from typing import Any
 
 from artifacts.lock import is_held
 from artifacts.records import STAGES, Records
 from attestation.ledger import EditSettled, EditsMade, Entry
-from attestation.state import Attempt, Seal, State, eligible_ref
+from attestation.state import Attempt, Seal, State
 from attestation.statement import statement
-from contracts.spend import UNITS, Spend
-from crucible.campaign.home import CAMPAIGN_FILE, Home
+from contracts.spend import Spend
+from crucible.campaign.advice import MENDABLE, advice
+from crucible.campaign.home import Home
 
 Document = dict[str, Any]
 
@@ -21,7 +21,6 @@ _UNDECIDED: Document = {
     "pairs": 0,
     "planned_pairs": None,
 }
-_MENDABLE = ("outage", "consecutive_invalid", *(f"{unit}_unknown" for unit in UNITS))
 
 
 def status(home: Home) -> Document:
@@ -45,6 +44,7 @@ def document(
         records.alpha(entry.contract_sha256) if records and entry else None
         for entry in (frozen, seal.binding if seal else None)
     )
+    advised = advice(home, state, running)
     return {
         "campaign": home.campaign,
         "contract": frozen and frozen.contract,
@@ -62,7 +62,10 @@ def document(
         "edits": [edit_document(state, number) for number in state.screening.edits],
         "seal": _seal(seal, spends, running) | _level(seal_alpha) if seal else None,
         "promotion_authority": "none",
-        "next": _next(home, state, running),
+        "file": home.described_in,
+        "date": state.last and state.last.at[:10],
+        "next": advised.command,
+        "next_reason": advised.reason,
     }
 
 
@@ -109,7 +112,7 @@ def exit_code(status: Document) -> int:
     """Of a search: 3 if it stopped on INVALIDs or reached no valid verdict."""
     valid = any(attempt["verdict"] in ("KEEP", "REJECT") for attempt in status["attempts"])
     valid |= not status["attempts"] and any(edit["effect"] is not None for edit in status["edits"])
-    return 0 if valid and status["stop_reason"] not in _MENDABLE else 3
+    return 0 if valid and status["stop_reason"] not in MENDABLE else 3
 
 
 def _seal(seal: Seal, spends: dict[str, Spend], running: bool) -> Document:
@@ -133,19 +136,3 @@ def _seal(seal: Seal, spends: dict[str, Spend], running: bool) -> Document:
 
 def seal_statement(status: Document) -> Document:
     return statement("seal", status["campaign"], status["seal"]["commit"], status["seal"])
-
-
-def _next(home: Home, state: State, running: bool) -> str | None:
-    """The command that a user most likely wants now."""
-    option = "" if home.file == CAMPAIGN_FILE else f" -c {shlex.quote(str(home.file))}"
-    if running:
-        return f"crucible status{option}"
-    if state.seal:
-        return f"git merge {eligible_ref(home.campaign)}" if state.seal.verdict == "KEEP" else None
-    if state.stopped is None or state.stopped.reason in _MENDABLE or not state.generation:
-        return f"crucible search{option}"
-    return (
-        f"crucible seal{option}"
-        if state.contracts[-1].sealed_tasks
-        else f"git diff {state.contracts[-1].start[:12]} {state.head[:12]}"
-    )

@@ -11,7 +11,7 @@ from actor import cli as agent
 from artifacts.console import Json, finish, program, run
 from crucible.campaign.home import CAMPAIGN_FILE
 from crucible.campaign.status import exit_code
-from crucible.cli import comparing, terminal
+from crucible.cli import comparing, episodes, terminal
 from crucible.cli import plan as planning
 from crucible.cli import reports as reporting
 from crucible.cli.options import File, Jobs
@@ -20,6 +20,7 @@ app = program("Keep only the agent changes that are real.")
 app.add_typer(agent.app, name="agent")
 app.add_typer(comparing.app)
 app.add_typer(reporting.app)
+app.add_typer(episodes.app)
 app.add_typer(planning.app)
 
 
@@ -92,12 +93,6 @@ def search(
     with live() as progress:
         status = crucible.Campaign(file).search(jobs, progress, attempt)
     finish(status, as_json, terminal.show_status, exit_code(status))
-
-
-@app.command()
-def status(file: File = CAMPAIGN_FILE, as_json: Json = False) -> None:
-    """Show where the campaign stands, also while it runs."""
-    finish(crucible.Campaign(file).status(), as_json, terminal.show_status)
 
 
 @app.command()
