@@ -1,20 +1,23 @@
-"""One offline HTML page. It has no script, and its own policy forbids every request.
+"""One offline HTML page. Its own policy forbids every request, and every script but the one that it names.
 
 A report's template extends `base.html` and may import `parts.html`.
 Every value is escaped, and null is a dash.
 """
 
+import base64
+import hashlib
+from importlib.resources import files
 from typing import Any
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from artifacts.console import DASH, figure, printable
-from artifacts.page.figures import clipped, percent, points, signed
+from artifacts.page.figures import clipped, counted, percent, points, signed
 
 
-def render(package: str, template: str, **context: Any) -> str:
-    """Fill a template from the `templates` folder of `package`."""
+def render(package: str, template: str, script: str | None = None, **context: Any) -> str:
+    """Fill a template from the `templates` folder of `package`. `script` is a file there, taken as it is."""
     environment = Environment(
         loader=ChoiceLoader([PackageLoader(package), PackageLoader("artifacts.page")]),
         autoescape=True,
@@ -23,8 +26,12 @@ def render(package: str, template: str, **context: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {each.__name__: each for each in (clipped, figure, percent, points, signed)}
-    return environment.get_template(template).render(context)
+    environment.filters |= {
+        each.__name__: each for each in (clipped, counted, figure, percent, points, signed)
+    }
+    code = files(package).joinpath("templates", script).read_text(encoding="utf-8") if script else ""
+    allowed = base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()
+    return environment.get_template(template).render(context, script=Markup(code), script_hash=allowed)
 
 
 def _shown(value: Any) -> Any:

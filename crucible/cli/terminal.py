@@ -5,28 +5,41 @@ from textwrap import fill
 from typing import Any
 
 from artifacts.console import DASH, figure, printable, table
-from artifacts.page.figures import clipped, counted, percent, points
+from artifacts.page.figures import clipped, counted, points
+from crucible.reporting import overview
 from crucible.reporting.answer import QUESTIONS, answer
 from crucible.reporting.heads import Document, shown
 from crucible.reporting.summary import notable
-from crucible.reporting.words import FINISH, finish_command, interval, phase, used, why
+from crucible.reporting.words import (
+    FINISH,
+    amendment,
+    arm_use,
+    finish_command,
+    gain,
+    interval,
+    mean,
+    phase,
+    plain_means,
+    score,
+    used,
+    why,
+)
 
 SHOWN_ATTEMPTS = 12
-SHOWN_MISSING = 5
 WIDTH = 100
 
 
 def attempt_line(attempt: Document) -> str:
-    """An attempt, a score or a seal."""
+    """An attempt or a seal."""
     attempt = shown(attempt)
     parts = [attempt.get("decision") or attempt.get("verdict") or "under way"]
     if attempt["improvement"] is not None:
         parts += [
-            f"{attempt['baseline_mean']:.3f} → {attempt['candidate_mean']:.3f}",
-            f"{points(attempt['improvement'])} points ({interval(attempt)})",
+            f"{mean(attempt, 'baseline')} → {mean(attempt, 'candidate')}",
+            f"{gain(attempt, attempt['improvement'], unit=True)} ({interval(attempt)})",
             f"on {attempt['pairs']} of {attempt['planned_pairs']} pairs",
         ]
-    return "  ".join([*parts, why(attempt)]).rstrip()
+    return "  ".join(filter(None, [*parts, why(attempt), arm_use(attempt)]))
 
 
 def spend_line(spend: Document) -> str:
@@ -42,6 +55,8 @@ def show_status(status: Document) -> None:
     lines += filter(None, [status["stop_detail"], (status["seal"] or {}).get("detail")])
     if status["attempts"]:
         lines += ["", *_attempt_lines(status["attempts"], status["stop_detail"] or "")]
+    if amended := amendment(status):
+        lines += ["", fill(amended, WIDTH)]
     if command := finish_command(status):
         lines += ["", FINISH, f"  {command}"]
     lines += ["", f"{found['headline']}."]
@@ -53,6 +68,11 @@ def show_status(status: Document) -> None:
     print(printable("\n".join(lines)))
 
 
+def show_overview(found: Document) -> None:
+    rows = table([[name.lower() for name in overview.HEADER], *map(overview.cells, found["campaigns"])])
+    print(printable("\n".join([*rows, "", fill(overview.CAUTION, WIDTH)])))
+
+
 def show_rows(columns: list[str], rows: list[Document], more: bool) -> None:
     """A query's result. Numbers stand to the right."""
     cells = [[_cell(value) for value in row] for row in [columns, *(row.values() for row in rows)]]
@@ -60,15 +80,6 @@ def show_rows(columns: list[str], rows: list[Document], more: bool) -> None:
     cells.insert(1, ["-" * max(map(len, column)) for column in zip(*cells, strict=True)])
     print(*table(cells, numeric), sep="\n")
     print(f"({counted(len(rows), 'row')}{'. There are more: --json gives them all' if more else ''})")
-
-
-def show_score(attempt: Document) -> None:
-    lines = [attempt_line(attempt), *attempt["notes"]]
-    missing = attempt["missing"][:SHOWN_MISSING]
-    lines += map("Missing from the {arm}: task {task}, trial {trial}: {cause}".format_map, missing)
-    if more := attempt["missing_episodes"] - len(missing):
-        lines.append(f"and {more:,} more")
-    print(printable("\n".join(lines)))
 
 
 def show_bundle(bundle: Document) -> None:
@@ -107,7 +118,8 @@ def _attempt_lines(attempts: list[Document], said: str) -> list[str]:
     for attempt, row in zip(listed, rows, strict=True):
         news = attempt["verdict"] == "INVALID" and (attempt["detail"] or "") not in said
         detail = " ".join(attempt["detail"].split())[-300:] if news else ""
-        lines += [row, f"{'':15}{why(attempt)} {detail}".rstrip()] if attempt["reasons"] else [row]
+        notes = [f"{why(attempt)} {detail}".strip(), plain_means(attempt), arm_use(attempt)]
+        lines += [row, *(f"{'':15}{note}" for note in notes if note)]
     if left_out := len(attempts) - len(listed):
         lines.append(f"{'':6}and {counted(left_out, 'earlier attempt')}: see `crucible report`")
     return lines
@@ -117,9 +129,9 @@ def _attempt_cells(attempt: Document) -> list[str]:
     return [
         str(attempt["number"]),
         attempt["verdict"] or "…",
-        percent(attempt["baseline_mean"]),
-        percent(attempt["candidate_mean"]),
-        points(attempt["improvement"]),
+        score(attempt, attempt["baseline_mean"]),
+        score(attempt, attempt["candidate_mean"]),
+        gain(attempt, attempt["improvement"]),
         f"{attempt['pairs']}/{attempt['planned_pairs']}" if attempt["pairs"] else DASH,
         figure(attempt["episodes"]),
         clipped(" ".join(attempt["summary"].split()), 60),

@@ -6,9 +6,21 @@ The terminal, the page and the Markdown all give this one answer. `status` loads
 from collections import Counter
 
 from artifacts.console import DASH
-from artifacts.page.figures import counted, percent, points
+from artifacts.page.figures import counted
 from crucible.reporting.heads import Document, train_score
-from crucible.reporting.words import duration, interval, used, why
+from crucible.reporting.words import (
+    achieved,
+    arm_use,
+    command_for,
+    duration,
+    finding,
+    gain,
+    interval,
+    mean,
+    scale,
+    used,
+    why,
+)
 
 QUESTIONS = {
     "improved": "Did it improve?",
@@ -16,7 +28,25 @@ QUESTIONS = {
     "cost": "What did it cost?",
     "next": "What next?",
 }
-_RELEASE = "Release is your decision: nothing was released."
+_ADVICE = {
+    "running": ("Wait", "It is still running."),
+    "eligible": ("Review and merge", "Release is your decision: nothing was released."),
+    "merged": ("See what still fails", "Your branch has the change already."),
+    "branch_moved": (
+        "Review the change",
+        "Your branch has changed the same files since the start, and the seal did not test the two together.",
+    ),
+    "uncommitted": ("Commit or stash your edits", "They are in files that the merge would change."),
+    "unconfirmed": ("See what still fails", "These sealed tasks are spent. Another seal needs new ones."),
+    "unsealed": ("Run the sealed test", "It spends the sealed tasks, so finish searching first."),
+    "no_sealed_tasks": ("Review the change", "This campaign has no sealed tasks to confirm it on."),
+    "no_file": (
+        "See what still fails",
+        "No campaign file here names it. To carry on, give its file with -c.",
+    ),
+    "bundle": ("Check it yourself", "Its verdicts were recomputed for this report. A bundle holds no seal."),
+}
+"""By the reason that `crucible.campaign.advice` gives."""
 
 
 def answer(status: Document) -> Document:
@@ -44,9 +74,14 @@ def _verdicts(status: Document) -> Counter[str | None]:
 def _headline(status: Document) -> str:
     seal, verdicts = status["seal"] or {}, _verdicts(status)
     if seal.get("decision") == "ELIGIBLE":
-        return f"Better by {100 * seal['improvement']:.1f} points on sealed tasks that the search never saw"
+        return f"{achieved(seal)} on sealed tasks that the search never saw"
     if seal.get("decision") == "REJECT":
-        return "The sealed test did not confirm the kept changes"
+        loss = gain(seal, seal["improvement"], unit=True).lstrip("-")
+        return {
+            "Worse": f"Worse by {loss} on sealed tasks that the search never saw",
+            "Vetoed": "The sealed test vetoed the kept changes",
+            "Could not tell": "The sealed test could not tell whether the kept changes help",
+        }.get(finding(seal).word, "The sealed test did not confirm the kept changes")
     if verdicts["KEEP"]:
         return f"{counted(verdicts['KEEP'], 'change')} kept, not yet confirmed"
     if verdicts["REJECT"]:
@@ -62,21 +97,22 @@ def _improved(status: Document) -> Document:
         short = "Not shown" if verdicts["REJECT"] else "Not measured"
         return _say(short, "The head is still the start.", tally if status["attempts"] else "", tone="plain")
     if seal.get("improvement") is None:
-        score = train_score(status, status["head"])
+        scored = train_score(status, status["head"])
         return _say(
             "Not known",
             "The train episodes chose what was kept, so only a sealed test can measure the gain.",
-            "" if score is None else f"The head scores {percent(score)} on train tasks.",
+            f"The head scores {mean(scored, 'baseline')} on train tasks." if scored else "",
             tally,
             tone="plain",
         )
-    eligible, gain = seal["decision"] == "ELIGIBLE", f"{points(seal['improvement'])} points"
+    (word, tone), change = finding(seal), gain(seal, seal["improvement"], unit=True)
     return _say(
-        gain if eligible else "Not confirmed",
-        f"On sealed tasks, from {percent(seal['baseline_mean'])} to {percent(seal['candidate_mean'])}:",
-        f"{gain} ({interval(seal)}).",
+        {"Better": change, "Worse": f"Worse: {change}"}.get(word, word),
+        f"On sealed tasks, from {mean(seal, 'baseline')} to {mean(seal, 'candidate')}:",
+        f"{change} ({interval(seal)}).",
+        arm_use(seal),
         tally,
-        tone="good" if eligible else "warn",
+        tone=tone,
     )
 
 
@@ -98,16 +134,20 @@ def _sealed(seal: Document, head: str) -> Document:
     if seal["decision"] == "INVALID":
         return _say("Not confirmed", "The sealed test is INVALID.", why(seal), tone="warn")
     eligible, earlier = seal["decision"] == "ELIGIBLE", seal["commit"] != head
+    tone = finding(seal).tone
+    rejected = "No gain is claimed" if tone == "plain" else "Yes: sealed REJECT"
     return _say(
-        ("Only an earlier head" if earlier else "Yes: ELIGIBLE") if eligible else "No: sealed REJECT",
+        ("Only an earlier head" if earlier else "Yes: ELIGIBLE") if eligible else rejected,
         f"It was tested once, on {counted(seal['pairs'], 'sealed pair')} that the search never saw.",
         why(seal),
         f"The seal tested {seal['commit'][:12]}, not what was kept after it." if earlier else "",
-        tone=("warn" if earlier else "good") if eligible else "bad",
+        tone="warn" if earlier and eligible else tone,
     )
 
 
 def _cost(status: Document) -> Document:
+    if status["spend"] is None:
+        return _say("Not known", "A bundle holds only the episodes behind its KEEPs.", tone="plain")
     seal = status["seal"]
     spends = [status["spend"], *([seal["spend"], seal["canary"]] if seal else [])]
     episodes, faults, seconds = (
@@ -115,14 +155,14 @@ def _cost(status: Document) -> Document:
     )
     if not any(spend["roles"] for spend in spends):
         return _say("Nothing yet")
-    totals = [("cost", used("cost_usd", *spends)), ("tokens", used("tokens", *spends))]
+    dollars = used("cost_usd", *spends) if any(spend["at_least"]["cost_usd"] for spend in spends) else ""
+    tokens = used("tokens", *spends)
     calls = {use["calls"] for spend in spends for role, use in spend["roles"].items() if role != "producer"}
     unpriced = {role for spend in spends for role, use in spend["roles"].items() if use["cost_usd"] is None}
     return _say(
-        counted(episodes, "episode"),
-        f"Time {duration(seconds)}"
-        + "".join(f", {name} {total}" for name, total in totals if total != DASH)
-        + ".",
+        dollars.capitalize() or counted(episodes, "episode"),
+        f"{counted(episodes, 'episode')} in" if dollars else "They took",
+        duration(seconds) + ("." if tokens in (DASH, "0") else f", with {tokens} tokens."),
         f"The cost is unknown for: {', '.join(sorted(unpriced))}." if unpriced else "",
         "No episode called a model." if calls == {0} else "",
         f"The seal took {counted(seal['episodes'], 'episode')} and a canary." if seal else "",
@@ -131,28 +171,19 @@ def _cost(status: Document) -> Document:
 
 
 def _next(status: Document) -> Document:
-    """Words for the command that `crucible.status` chose."""
-    if status["running"]:
-        return _say("Wait", "It is still running.")
-    if seal := status["seal"]:
-        if seal["decision"] == "ELIGIBLE":
-            return _say("Review and merge", _RELEASE)
-        return _say("Start a new campaign", "It needs new sealed tasks: these are spent.", _RELEASE)
-    if status["next"].startswith("crucible seal"):
-        return _say("Run the sealed test", "It can run only once, so finish searching first.")
-    if status["next"].startswith("git"):
-        return _say("Review the change", "This campaign has no sealed tasks to confirm it on.")
-    if status["stop_reason"] is None:
+    if status["next_reason"] in _ADVICE:
+        return _say(*_ADVICE[status["next_reason"]])
+    if status["next_reason"] == "unfinished":
         return _say("Carry on" if status["head"] else "Start the search")
     means = [each[arm] for each in status["attempts"] for arm in ("baseline_mean", "candidate_mean")]
-    if set(means) - {None} == {0}:
+    if set(means) - {None} == {0} and not any(map(scale, status["attempts"])):
         return _say("Check the grading", "Every reward was 0, for the head and for each candidate.")
-    if set(_verdicts(status)) == {"INVALID"} and status["stop_reason"] in ("attempts", "producer_exhausted"):
-        return _say("Mend the cause", "Every attempt was INVALID. Commit any fix, and allow more attempts.")
-    if status["stop_reason"] in status["budget"] and status["stop_reason"] != "consecutive_invalid":
-        return _say("Raise the budget", f"Raise budget.{status['stop_reason']}, or try another producer.")
-    if status["stop_reason"] == "producer_exhausted":
-        return _say("Give it more candidates", "Add to producer.replay, or try another producer.")
+    if status["next_reason"] == "nothing_kept":
+        limit, again = status["stop_reason"], f"Then run {command_for(status, 'search')} again."
+        more = f"raise budget.{limit}" if limit in status["budget"] else "add to producer.replay"
+        if set(_verdicts(status)) == {"INVALID"}:
+            return _say("Mend the cause", f"Every attempt was INVALID. Commit any fix, and {more}.", again)
+        return _say("See what fails", f"To search on, {more}, or try another producer.", again)
     if status["episodes"] == status["spend"]["faults"]:
         return _say("Mend what stopped it", "Commit any fix: until an episode is scored, all may change.")
     return _say("Mend what stopped it", "No finished episode is played again, and no later commit is used.")

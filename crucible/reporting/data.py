@@ -1,9 +1,9 @@
 """Queries and exports."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,20 +16,28 @@ from contracts.errors import UserError, needs_extra
 from crucible.campaign.home import Home
 from crucible.campaign.status import seal_statement
 from crucible.reporting.heads import Document
-from crucible.reporting.warehouse import BATCH, TABLES, open_warehouse
+from crucible.reporting.sources import open_campaign
+from crucible.reporting.warehouse import BATCH, TABLES, Tables, open_warehouse
 
 _HINT = f"The tables are {', '.join(TABLES)}. To see the columns of one: DESCRIBE episodes"
 
 
 @contextmanager
-def select(home: Home, sql: str) -> Iterator[duckdb.DuckDBPyRelation]:
+def _tables(homes: Sequence[Home], sql: str) -> Iterator[Tables]:
+    with ExitStack() as stack:
+        sources = [stack.enter_context(open_campaign(home)) for home in homes]
+        yield stack.enter_context(open_warehouse(sources, "trajectories" in sql.lower()))
+
+
+@contextmanager
+def select(homes: Sequence[Home], sql: str) -> Iterator[duckdb.DuckDBPyRelation]:
     """The result, still to be fetched. What DuckDB says against the query becomes a UserError."""
-    with open_warehouse(home) as warehouse, _select(warehouse.db, sql) as result:
+    with _tables(homes, sql) as db, _select(db, sql) as result:
         yield result
 
 
 @contextmanager
-def _select(db: duckdb.DuckDBPyConnection, sql: str) -> Iterator[duckdb.DuckDBPyRelation]:
+def _select(db: Tables, sql: str) -> Iterator[duckdb.DuckDBPyRelation]:
     try:
         statements = db.extract_statements(sql.encode(errors="replace").decode())
         if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
@@ -55,17 +63,17 @@ def json_rows(result: duckdb.DuckDBPyRelation) -> Iterator[bytes]:
 def frame(home: Home, sql: str) -> Any:
     with needs_extra("pandas"):
         import pandas  # noqa: F401
-    with (
-        open_warehouse(home) as warehouse,
-        _select(warehouse.db, sql) as result,
-        ThreadPoolExecutor(1) as pool,
-    ):
+    with _tables([home], sql) as db, _select(db, sql) as result, ThreadPoolExecutor(1) as pool:
         fetching = pool.submit(result.df)  # A thread that is inside DuckDB may not hear Ctrl-C.
         try:
             return fetching.result()
         finally:
             while wait([fetching], 0.05).not_done:
-                warehouse.db.interrupt()
+                db.interrupt()
+
+
+def _batch(table: str) -> int:
+    return 500 if table == "trajectories" else BATCH
 
 
 def export(home: Home, folder: Path, kind: str | None) -> Document:
@@ -73,13 +81,15 @@ def export(home: Home, folder: Path, kind: str | None) -> Document:
         raise UserError(f"There is no export format {kind!r}. Choose {' or '.join(FORMATS)}.")
     if folder.exists() and not folder.is_dir():
         raise UserError(f"{folder} is a file. Name a folder with -o.")
-    with open_warehouse(home) as warehouse:
-        status, tables = warehouse.status, {name: warehouse.db.table(name) for name in TABLES}
+    with open_campaign(home) as source, open_warehouse([source], trajectories=True) as db:
+        status, tables = source.status, {name: db.table(name) for name in TABLES}
         rows = {name: len(table) for name, table in tables.items()}
         written = [
             path
             for name, table in tables.items()
-            for path in write_table(table.to_arrow_reader(BATCH), folder, name, [kind] if kind else FORMATS)
+            for path in write_table(
+                table.to_arrow_reader(_batch(name)), folder, name, [kind] if kind else FORMATS
+            )
         ]
     if status["seal"] and status["seal"]["decision"]:
         written.append(folder / "seal.intoto.json")

@@ -11,7 +11,18 @@ from typing import Any
 
 Document = dict[str, Any]
 
-_FIGURES = ("baseline_mean", "candidate_mean", "improvement", "lower", "upper", "level", "p_value")
+_FIGURES = (
+    "baseline_mean",
+    "candidate_mean",
+    "improvement",
+    "lower",
+    "upper",
+    "level",
+    "p_value",
+    "arms",
+    "saving",
+    "saving_p_value",
+)
 
 
 @dataclass
@@ -23,6 +34,8 @@ class Head:
     """Its mean on the rows that won that KEEP."""
     score: float | None = None
     """Its mean on the whole pack as the head, on new seeds."""
+    scored_in: Document | None = None
+    """The attempt that gave that score."""
 
 
 def shown(attempt: Document) -> Document:
@@ -38,13 +51,23 @@ def heads(status: Document) -> list[Head]:
     found = [Head(status["start"])]
     for attempt in map(shown, status["attempts"]):
         if attempt["improvement"] is not None:
-            found[-1].score = attempt["baseline_mean"]
+            found[-1].score, found[-1].scored_in = attempt["baseline_mean"], attempt
         if attempt["verdict"] == "KEEP":
             found.append(Head(attempt["commit"], attempt["number"], attempt["candidate_mean"]))
     return found
 
 
-def train_score(status: Document, commit: str) -> float | None:
-    """Of the present head, on rows that chose no KEEP. No other commit has such rows."""
+def train_score(status: Document, commit: str) -> Document | None:
+    """The attempt that measured the present head on rows that chose no KEEP. No other commit has such rows.
+
+    A score from before an upgrade amended the contract meant something else.
+    """
     head = heads(status)[-1]
-    return head.score if head.commit == commit else None
+    fair = head.commit == commit and head.scored_in and head.scored_in["contract"] == status["contract"]
+    return head.scored_in if fair else None
+
+
+def amended_after(status: Document) -> int | None:
+    """The last attempt that was decided under an earlier contract."""
+    earlier = [each for each in status["attempts"] if each.get("contract") not in (None, status["contract"])]
+    return earlier[-1]["number"] if earlier else None

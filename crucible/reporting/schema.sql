@@ -7,7 +7,7 @@ CREATE TABLE attempts (
     vetoes MAP(VARCHAR, BOOLEAN),
     episodes BIGINT, calls BIGINT, tokens BIGINT, cost_usd DOUBLE,
     producer_calls BIGINT, producer_tokens BIGINT, producer_cost_usd DOUBLE,
-    open BOOLEAN, detail VARCHAR, decided_at TIMESTAMP
+    open BOOLEAN, detail VARCHAR, decided_at TIMESTAMP, contract VARCHAR
 );
 CREATE TABLE episodes (
     campaign VARCHAR, id BIGINT, stage VARCHAR, attempt INTEGER, arm VARCHAR, commit VARCHAR, generation INTEGER,
@@ -15,6 +15,10 @@ CREATE TABLE episodes (
     ending VARCHAR, reward DOUBLE, failure_code VARCHAR, checks MAP(VARCHAR, BOOLEAN), detail VARCHAR,
     seconds DOUBLE, retried_calls INTEGER, calls BIGINT, tokens BIGINT, cost_usd DOUBLE,
     usage MAP(VARCHAR, STRUCT(calls BIGINT, tokens BIGINT, cost_usd DOUBLE)), contract VARCHAR
+);
+CREATE TABLE trajectories (
+    campaign VARCHAR, id BIGINT, attempt INTEGER, arm VARCHAR, task VARCHAR, trial INTEGER, reward DOUBLE,
+    trajectory VARCHAR
 );
 CREATE TABLE seal (
     campaign VARCHAR, decision VARCHAR, reasons VARCHAR[], commit VARCHAR, baseline VARCHAR,

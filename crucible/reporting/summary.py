@@ -1,11 +1,21 @@
 """The short report in Markdown, for a pull request."""
 
 from artifacts.console import DASH
-from artifacts.page.figures import clipped, counted, points
+from artifacts.page.figures import clipped, counted
 from artifacts.page.markdown import code, table, text
 from crucible.reporting.answer import QUESTIONS, answer
 from crucible.reporting.heads import Document, shown
-from crucible.reporting.words import FINISH, finish_command, interval, phase, why
+from crucible.reporting.words import (
+    FINISH,
+    amendment,
+    arm_use,
+    finish_command,
+    gain,
+    interval,
+    phase,
+    plain_means,
+    why,
+)
 
 SHOWN = 15
 
@@ -20,13 +30,13 @@ def summary(status: Document) -> str:
         replies[-1] += f" {code(command)}"
     blocks = [
         f"### {text(found['headline'])}",
-        f"Crucible campaign {code(status['campaign'])}: {text(phase(status))}",
+        f"Crucible campaign {code(status['campaign'])}: {text(phase(status))}"
+        + (f" Last changed on {status['date']}." if status["date"] else ""),
         "\n".join(replies),
     ]
+    blocks += filter(None, [amendment(status)])
     if listed := notable(attempts, SHOWN):
-        blocks.append(
-            table(["#", "Verdict", "Change", "Gain, in points", "Interval", "Why"], map(_row, listed))
-        )
+        blocks.append(table(["#", "Verdict", "Change", "Gain", "Interval", "Why"], map(_row, listed)))
         if len(listed) < len(attempts):
             blocks.append(f"Left out: {counted(len(attempts) - len(listed), 'earlier attempt')}.")
     if command := finish_command(status):
@@ -45,7 +55,7 @@ def _row(attempt: Document) -> list[str]:
         str(attempt["number"]),
         attempt["verdict"] or "under way",
         code(clipped(attempt["summary"], 80)) or DASH,
-        points(attempt["improvement"]),
+        gain(attempt, attempt["improvement"], unit=True),
         interval(attempt),
-        text(why(attempt)),
+        text(f"{why(attempt)} {plain_means(attempt)} {arm_use(attempt)}"),
     ]

@@ -6,9 +6,9 @@ Reports, queries and exports see episodes only through here, and no sealed episo
 import json
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from functools import lru_cache
 from importlib.resources import files
 from itertools import batched
 from pathlib import Path
@@ -16,20 +16,20 @@ from pathlib import Path
 import duckdb
 import pyarrow as pa
 
-from artifacts.lock import is_held
-from artifacts.records import Records
+from actor.redaction import redact
 from artifacts.scratch import scratch_in
 from attestation.state import Attempt, State
 from contracts.errors import RecordError
 from contracts.spend import UNITS
-from crucible.campaign.home import Home
-from crucible.campaign.status import of_records
 from crucible.reporting.heads import Document, shown
+from crucible.reporting.sources import Source
 
-TABLES = ("attempts", "episodes", "seal")
+Tables = duckdb.DuckDBPyConnection
+TABLES = ("attempts", "episodes", "trajectories", "seal")
+OPEN_STAGES = ("train", "canary")
 MEMORY = "300MB"
 """Beyond this DuckDB spills to the temporary folder."""
-BATCH = 20_000
+BATCH, BATCH_BYTES = 20_000, 2**24
 
 _ROW = {
     **dict.fromkeys(("commit", "task", "ending", "failure_code", "detail", "contract"), "VARCHAR"),
@@ -48,43 +48,41 @@ SELECT $campaign AS campaign, * REPLACE (
         len(retried_calls) AS retried_calls, nullif(detail, '') AS detail),
     {", ".join(f"total([used.{unit} FOR used IN map_values(usage)]) AS {unit}" for unit in UNITS)}
 FROM (SELECT * EXCLUDE (text), unnest(from_json_strict(text, '{json.dumps(_ROW)}')) FROM batch)
-LEFT JOIN families USING (task) ORDER BY id
+LEFT JOIN families USING (contract, task) ORDER BY id
 """
 _BILLS = f"""
 SELECT attempt, {", ".join(f"CASE WHEN count({unit}) = count(*) THEN sum({unit}) END" for unit in UNITS)}
-FROM episodes GROUP BY attempt
+FROM episodes WHERE campaign = ? GROUP BY attempt
 """
-
-
-@dataclass(frozen=True)
-class Warehouse:
-    db: duckdb.DuckDBPyConnection
-    records: Records
-    status: Document
-    contract: Document
-    """Empty if the first search failed before it froze one."""
+_TRAJECTORIES = """
+INSERT INTO trajectories BY NAME SELECT campaign, id, attempt, arm, task, trial, reward, trajectory
+FROM batch JOIN episodes USING (id) WHERE campaign = ? ORDER BY id
+"""
+_redact = lru_cache(1024)(redact)
 
 
 @contextmanager
-def open_warehouse(home: Home) -> Iterator[Warehouse]:
+def open_warehouse(sources: Sequence[Source], trajectories: bool = False) -> Iterator[Tables]:
+    """`trajectories` are most of the records, so their table stays empty unless it is asked for."""
     with (
-        home.reading() as records,
         tempfile.TemporaryDirectory(prefix="crucible-tables-") as private,
         scratch_in(Path(private)) as folder,
     ):
-        status, state = of_records(home, records, is_held(home.lock)), State.of(records.ledger())
-        contract = json.loads(records.document(state.frozen.contract_sha256)) if state.frozen else {}
         path = folder / "records.duckdb"
         with _connect(path, read_only=False) as db:
             db.execute(files(__package__).joinpath("schema.sql").read_text())
-            _load_episodes(db, records, state, contract)
-            _load_verdicts(db, state, status)
+            db.execute(_TOTAL)
+            for source in sources:
+                _load_episodes(db, source)
+                _load_verdicts(db, source)
+                if trajectories:
+                    _load_trajectories(db, source)
         with _connect(path, read_only=True) as db:
-            yield Warehouse(db, records, status, contract)
+            yield db
 
 
 @contextmanager
-def _connect(path: Path, read_only: bool) -> Iterator[duckdb.DuckDBPyConnection]:
+def _connect(path: Path, read_only: bool) -> Iterator[Tables]:
     """SQL reaches these tables and nothing else: no file, network, extension or Python variable."""
     settings = {
         "memory_limit": MEMORY,
@@ -105,30 +103,53 @@ def _connect(path: Path, read_only: bool) -> Iterator[duckdb.DuckDBPyConnection]
             raise
 
 
-def _load_episodes(db: duckdb.DuckDBPyConnection, records: Records, state: State, contract: Document) -> None:
-    families = {task["id"]: task["family"] for task in contract["pack"]["tasks"]} if contract else {}
-    db.register(
-        "families",
-        pa.table([pa.array(each, "string") for each in (families, families.values())], ["task", "family"]),
-    )
-    db.execute(_TOTAL)
-    unsealed = (stored for stored in records.episodes() if stored.stage in ("train", "canary"))
+def _load_episodes(db: Tables, source: Source) -> None:
+    families = [
+        {"contract": key, "task": task["id"], "family": task["family"]}
+        for key, contract in source.contracts.items()
+        for task in contract["pack"]["tasks"]
+    ]
+    shape = pa.schema(dict.fromkeys(("contract", "task", "family"), "string"))
+    db.register("families", pa.Table.from_pylist(families, shape))
+    unsealed = (stored for stored in source.records.episodes() if stored.stage in OPEN_STAGES)
     for batch in batched(unsealed, BATCH):
         ids, stages, attempts, arms, _, texts, _ = zip(*batch, strict=True)
-        db.register(
-            "batch", pa.table([ids, stages, attempts, arms, texts], ["id", "stage", "attempt", "arm", "text"])
-        )
         try:
-            db.execute(
-                _EPISODES,
-                {"campaign": records.campaign, "contracts": [entry.contract for entry in state.contracts]},
-            )
-        except duckdb.InvalidInputException as error:
+            columns = [ids, stages, attempts, arms, list(map(_without_keys, texts))]
+            db.register("batch", pa.table(columns, ["id", "stage", "attempt", "arm", "text"]))
+            db.execute(_EPISODES, {"campaign": source.status["campaign"], "contracts": [*source.contracts]})
+        except (duckdb.InvalidInputException, ValueError) as error:
             raise RecordError("A stored episode is damaged. `crucible verify` says which.") from error
 
 
-def _load_verdicts(db: duckdb.DuckDBPyConnection, state: State, status: Document) -> None:
-    bills = {number: dict(zip(UNITS, bill, strict=True)) for number, *bill in db.sql(_BILLS).fetchall()}
+def _without_keys(row: str) -> str:
+    """Earlier releases stored the evaluator's words as they came."""
+    if '"failure_code":null,"detail":""' in row:
+        return row
+    fields = json.loads(row)
+    return json.dumps(
+        fields | {key: _redact(fields[key]) for key in ("failure_code", "detail") if fields[key]}
+    )
+
+
+def _load_trajectories(db: Tables, source: Source) -> None:
+    campaign, batch, size = source.status["campaign"], [], 0
+    ids = db.execute("SELECT id FROM episodes WHERE campaign = ? ORDER BY id", [campaign]).fetchall()
+    for (episode,) in ids:
+        if (trajectory := source.trajectory(episode)) is not None:
+            text = json.dumps(trajectory, ensure_ascii=False).encode(errors="replace").decode()
+            batch.append({"id": episode, "trajectory": text})
+            size += len(text)
+        if batch and (size > BATCH_BYTES or (episode,) == ids[-1]):
+            db.register("batch", pa.Table.from_pylist(batch))
+            db.execute(_TRAJECTORIES, [campaign])
+            batch, size = [], 0
+
+
+def _load_verdicts(db: Tables, source: Source) -> None:
+    state, status = source.state, source.status
+    billed = db.execute(_BILLS, [status["campaign"]]).fetchall()
+    bills = {number: dict(zip(UNITS, bill, strict=True)) for number, *bill in billed}
     attempts = [
         shown(document) | _more(state, attempt) | bills.get(attempt.number, dict.fromkeys(UNITS, 0))
         for attempt, document in zip(state.attempts, status["attempts"], strict=True)

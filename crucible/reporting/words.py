@@ -1,13 +1,17 @@
 """Parts of the status document as text. `status` loads this, so it needs no library."""
 
-from artifacts.console import DASH
-from artifacts.page.figures import points
-from contracts.reasons import explain
-from crucible.reporting.heads import Document, shown
+from typing import NamedTuple
 
-TONES = {"KEEP": "good", "ELIGIBLE": "good", "REJECT": "bad", "INVALID": "warn", None: "plain"}
+from artifacts.console import DASH
+from artifacts.page.figures import counted, percent, points
+from contracts.reasons import explain
+from crucible.campaign.advice import command
+from crucible.reporting.heads import Document, amended_after, shown
+
+ARMS = ("baseline", "candidate")
 FINISH = "An attempt that was stopped early has no figures. To measure one to the end:"
 _GIVEN_UP = "The search gave up on the candidate."
+_OF_A_PREFIX = ("worse", "not_shown", "margin_not_shown")
 _FORMATS = {"calls": "{:,.0f}", "tokens": "{:,.0f}", "cost_usd": "${:,.2f}"}
 _STOPS = {
     "attempts": "every attempt of the budget is used. Raise budget.attempts to go on.",
@@ -17,11 +21,48 @@ _STOPS = {
 }
 
 
+_RESOURCES = {"tokens": "tokens", "cost_usd": "cost", "seconds": "time"}
+_UNSETTLED = (
+    "not_shown",
+    "unreachable",
+    "margin_not_shown",
+    "margin_used_up",
+    "saving_not_shown",
+    "use_unknown",
+)
+
+
+class Finding(NamedTuple):
+    word: str
+    tone: str
+
+
+def finding(attempt: Document) -> Finding:
+    """What a `shown` attempt or a seal found, at a glance. Only what was shown to be bad is red."""
+    verdict = attempt.get("decision") or attempt.get("verdict")
+    codes = {code.partition(":")[0] for code in attempt["reasons"]}
+    if verdict in ("KEEP", "ELIGIBLE"):
+        within = margin(attempt) and attempt["lower"] <= 0
+        return Finding("Within the margin" if within else "Better", "good")
+    if verdict != "REJECT":
+        return Finding("Not measured", "warn") if verdict else Finding("Under way", "plain")
+    if "worse" in codes and not attempt.get("stopped_early"):
+        return Finding("Worse", "bad")
+    if codes & {"check_failed", "task_broken"}:
+        return Finding("Vetoed", "bad")
+    if attempt.get("stopped_early") or "duplicate_candidate" in codes:
+        return Finding("Given up" if attempt.get("stopped_early") else "Judged before", "plain")
+    small = codes.isdisjoint(_UNSETTLED) and codes & {"below_min_improvement", "below_min_mean"}
+    return Finding("Not good enough" if small else "Could not tell", "plain")
+
+
 def phase(status: Document) -> str:
+    if status.get("bundle"):
+        return "a bundle of its train evidence."
     if status["running"]:
         return "running."
     if status["stop_reason"] and status["seal"]:
-        return f"sealed. The search's stop reason was {status['stop_reason']}."
+        return "sealed."
     if status["stop_reason"]:
         return f"stopped, as {_stop_sentence(status['stop_reason'])}"
     return "interrupted. The same command carries on." if status["head"] else "not started."
@@ -39,7 +80,7 @@ def reasons(attempt: Document) -> list[str]:
     codes = [code for code in attempt["reasons"] if code != "coverage_incomplete"] or attempt["reasons"]
     if attempt.get("stopped_early"):
         # How the arms compared on a chosen prefix is not how they compare on the pack.
-        return [explain(code) for code in codes if code not in ("worse", "not_shown")] or [_GIVEN_UP]
+        return [explain(code) for code in codes if code not in _OF_A_PREFIX] or [_GIVEN_UP]
     return list(map(explain, codes))
 
 
@@ -57,16 +98,135 @@ def finish_command(status: Document) -> str | None:
         for each in latest.values()
         if each["stopped_early"] and each["baseline"] == status["head"] and reasons(each) == [_GIVEN_UP]
     ]
-    if status["seal"] or status["running"] or not numbers:
+    if status["seal"] or status["running"] or not status["file"] or not numbers:
         return None
-    _, option, file = status["next"].partition(" -c ")
-    return f"crucible search --finish {max(numbers)}{option}{file}"
+    return command_for(status, "search", "--finish", str(max(numbers)))
+
+
+def command_for(status: Document, *words: str) -> str:
+    return command(status["campaign"], status["file"], *words)
+
+
+def scale(attempt: Document) -> list[float] | None:
+    """The worst and the best score, where scores are not rewards from 0 to 1."""
+    return (attempt.get("goal") or {}).get("scale")
+
+
+def margin(attempt: Document) -> float | None:
+    """The gain that a candidate must be shown to beat, where that is not zero."""
+    allowed = (attempt.get("goal") or {}).get("margin")
+    return -allowed if allowed else None
+
+
+def score(attempt: Document, value: float | None) -> str:
+    """A mean of this attempt: in percent, or in the score's own units."""
+    return _short(value) if scale(attempt) else percent(value)
+
+
+def gain(attempt: Document, value: float | None, unit: bool = False) -> str:
+    """A difference of this attempt: in points, or in the score's own units. More is always better."""
+    if scale(attempt):
+        return _short(value, "+")
+    return points(value) + (" points" if unit and value is not None else "")
+
+
+def _short(value: float | None, sign: str = "") -> str:
+    return DASH if value is None else format(value, f"{sign}z,.{'0f' if abs(value) >= 1000 else '4g'}")
 
 
 def interval(attempt: Document) -> str:
     if attempt["lower"] is None:
         return DASH
-    return f"{100 * attempt['level']:g}% interval {points(attempt['lower'])} to {points(attempt['upper'])}"
+    ends = (gain(attempt, attempt[end]) for end in ("lower", "upper"))
+    return f"{100 * attempt['level']:g}% interval {' to '.join(ends)}"
+
+
+def mean(attempt: Document, arm: str) -> str:
+    """A verdict weighs families equally. Where every episode's mean is another, that stands beside it."""
+    text, figures = score(attempt, attempt[f"{arm}_mean"]), (attempt.get("arms") or {}).get(arm)
+    plain = score(attempt, figures["plain_mean"]) if figures else text
+    return text if plain == text else f"{text} by family ({plain} of all episodes)"
+
+
+def plain_means(attempt: Document) -> str:
+    """For a table that has only the means by family."""
+    if not (arms := attempt.get("arms")):
+        return ""
+    plain = [score(attempt, arms[arm]["plain_mean"]) for arm in ARMS]
+    if plain == [score(attempt, attempt[f"{arm}_mean"]) for arm in ARMS]:
+        return ""
+    return f"Families weigh equally here. Over all episodes: {' → '.join(plain)}."
+
+
+def amount(unit: str, value: float | None) -> str:
+    """What one episode used."""
+    if value is None:
+        return DASH
+    if unit == "seconds":
+        return duration(value) if value >= 10 else f"{value:.2g} s"
+    return f"${value:.2g}" if unit == "cost_usd" and 0.0001 <= value < 0.1 else _FORMATS[unit].format(value)
+
+
+def arm_use(attempt: Document) -> str:
+    """Tokens, cost and time of an episode, from the baseline's to the candidate's, where they are known."""
+    arms, parts = attempt.get("arms"), []
+    for unit, name in _RESOURCES.items() if arms else ():
+        before, after = (arms[arm][unit] for arm in ARMS)
+        if before or after:
+            times = f" ({after / before:,.3g} times)" if before and after and after >= 1.5 * before else ""
+            parts.append(f"{name} {amount(unit, before)} → {amount(unit, after)}{times}")
+    return f"Per episode: {', '.join(parts)}." if parts else ""
+
+
+def achieved(attempt: Document) -> str:
+    """What a KEEP or ELIGIBLE has shown."""
+    goal = attempt.get("goal") or {}
+    if finding(attempt).word == "Better":
+        text = f"Better by {gain(attempt, attempt['improvement'], unit=True).lstrip('+')}"
+    else:
+        text = f"At most {gain(attempt, goal['margin'], unit=True).lstrip('+')} worse"
+    if goal.get("minimize"):
+        text += f", saving {attempt['saving']:.0%} of the {_RESOURCES[goal['minimize']]}"
+    return text
+
+
+def facts(episode: Document) -> list[str]:
+    """Of a row of the `episodes` table: how it ended, and what it used."""
+    failed = [name for name, held in episode["checks"].items() if not held]
+    reward = "not scored" if episode["reward"] is None else f"reward {episode['reward']:.3g}"
+    parts = [
+        reward if episode.get("score") is None else f"score {episode['score']:g}",
+        episode["ending"] != "completed" and f"ended in {episode['ending']}",
+        episode["failure_code"],
+        failed and f"failed the check {', '.join(failed)}",
+        episode["tokens"] and counted(episode["tokens"], "token"),
+        *(episode[unit] and amount(unit, episode[unit]) for unit in ("cost_usd", "seconds")),
+    ]
+    return list(filter(None, parts))
+
+
+def failing(failures: list[Document], played: int, tasks: int) -> str:
+    """Counts of tasks, and no mean: the tasks that it played most are those that the search chose."""
+    if not played:
+        return "It has played no task yet."
+    failed = [each for each in failures if each["scored"]]
+    always, lost = sum(each["failed"] == each["scored"] for each in failed), len(failures) - len(failed)
+    among = f"the {counted(played, 'train task')}" + (
+        "" if played >= tasks else f" that it has played, of {tasks:,}"
+    )
+    text = f"It fails {len(failed):,} of {among}" if failed else f"It fails none of {among}"
+    if always < len(failed):
+        text += f": {always:,} in every episode, and {len(failed) - always:,} in some"
+    return text + (f". No episode was scored on {counted(lost, 'task')}." if lost else ".")
+
+
+def amendment(status: Document) -> str:
+    if (number := amended_after(status)) is None:
+        return ""
+    return (
+        f"An upgrade amended the contract after attempt {number}, as it scores or groups the tasks anew. "
+        "Earlier verdicts stand, but their scores cannot be compared with later ones."
+    )
 
 
 def used(unit: str, *spends: Document) -> str:

@@ -27,14 +27,15 @@ def chromium():
 
 @contextmanager
 def opened(browser, path, width=1280, scheme="light"):
-    """A page that must ask for nothing but itself, log nothing, run nothing and fit its window."""
+    """A page that must ask for nothing but itself, log nothing, run no other script and fit its window."""
     page, events = browser.new_page(viewport={"width": width, "height": 800}, color_scheme=scheme), []
     page.on("request", lambda request: events.append(request.url))
     page.on("console", lambda message: events.append(message.text))
+    page.on("pageerror", lambda error: events.append(error.message))
     page.goto(path.as_uri())
     yield page
     page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
     assert page.evaluate("document.documentElement.scrollWidth") <= width
-    assert page.locator("script, img, iframe, [onerror]").count() == 0
+    assert page.locator("script:not(body > :last-child, #grid-data), img, iframe, [onerror]").count() == 0
     assert events == [path.as_uri()]
     page.close()

@@ -1,10 +1,11 @@
 import re
+from contextlib import chdir
 
 import pytest
 
 from contracts.spend import Spend
 from contracts.usage import Usage
-from crucible import Progress
+from crucible import Campaign, Progress
 from crucible.cli.terminal import attempt_line, show_status
 from crucible.reporting.answer import answer
 from crucible.reporting.summary import summary
@@ -27,11 +28,14 @@ def attempt(number, verdict, head, candidate, pairs=10):
 
 @pytest.fixture(scope="module")
 def status(sealed):
-    return sealed.campaign.status()
+    with chdir(sealed.repo):
+        return Campaign().status()
 
 
 def with_attempts(status, *attempts):
-    return status | {"head": "c1", "attempts": attempts, "seal": None, "next": "crucible seal"}
+    attempts = [{"contract": status["contract"]} | each for each in attempts]
+    unsealed = {"seal": None, "next": "crucible seal", "next_reason": "unsealed"}
+    return status | {"head": "c1", "attempts": attempts} | unsealed
 
 
 @pytest.mark.parametrize(("pairs", "scores"), [(10, ["60.0%"]), (4, [])])
@@ -65,7 +69,7 @@ def test_a_chosen_prefix_gives_people_no_figure(status, capsys):
 def test_finishing_is_offered_only_where_it_can_lead_to_a_keep(status):
     keep, early = attempt(1, "KEEP", 0.2, 0.9), attempt(2, "REJECT", 0.6, 0.5, pairs=4)
     assert finish_command(with_attempts(status, keep, early)) == "crucible search --finish 2"
-    elsewhere = with_attempts(status, keep, early) | {"next": "crucible seal -c other.toml"}
+    elsewhere = with_attempts(status, keep, early) | {"file": "other.toml"}
     assert finish_command(elsewhere) == "crucible search --finish 2 -c other.toml"
     for change in {"baseline": "c0"}, {"reasons": ["worse", "check_failed:safe"]}, {"pairs": 10}:
         assert finish_command(with_attempts(status, keep, early | change)) is None
@@ -88,10 +92,19 @@ def test_a_seal_of_an_earlier_head_does_not_vouch_for_the_present_one(status):
     assert trust["tone"] == "warn" and "not what was kept after it" in trust["text"]
 
 
-def test_a_sealed_reject_leads_the_answer(status):
-    seal = status["seal"] | {"decision": "REJECT", "reasons": ["not_shown"]}
-    found = answer(status | {"seal": seal, "next": None})
-    assert "did not confirm" in found["headline"] and found["next"]["short"] == "Start a new campaign"
+@pytest.mark.parametrize(
+    ("reason", "gain", "headline", "short", "tone"),
+    [
+        ("worse", -1.0, "Worse by 100.0 points", "Worse: -100.0 points", "bad"),
+        ("not_shown", 0.02, "The sealed test could not tell", "Could not tell", "plain"),
+        ("check_failed:safe", 0.5, "The sealed test vetoed", "Vetoed", "bad"),
+    ],
+)
+def test_a_sealed_reject_leads_the_answer(status, reason, gain, headline, short, tone):
+    seal = status["seal"] | {"decision": "REJECT", "reasons": [reason], "improvement": gain}
+    found = answer(status | {"seal": seal})
+    assert found["headline"].startswith(headline)
+    assert (found["improved"]["short"], found["improved"]["tone"]) == (short, tone)
 
 
 @pytest.mark.parametrize(
@@ -129,5 +142,5 @@ def test_every_output_works_while_a_search_runs(tmp_path):
 
 
 def test_a_larger_budget_is_not_advised_when_every_reward_was_zero(status):
-    zeros = with_attempts(status, attempt(1, "REJECT", 0.0, 0.0)) | {"next": "crucible search"}
+    zeros = with_attempts(status, attempt(1, "REJECT", 0.0, 0.0)) | {"next_reason": "nothing_kept"}
     assert answer(zeros)["next"]["short"] == "Check the grading"

@@ -1,4 +1,6 @@
+import base64
 import csv
+import gzip
 import json
 import re
 import subprocess
@@ -10,6 +12,7 @@ from pyarrow import parquet
 
 from contracts.errors import UserError
 from crucible.reporting.data import json_rows, select
+from crucible.reporting.sources import open_campaign
 from crucible.reporting.warehouse import TABLES, open_warehouse
 from tests.support.campaigns import MARKER, World
 
@@ -17,7 +20,7 @@ FIGURES = "baseline_mean", "candidate_mean", "improvement", "lower", "upper", "l
 
 
 def rows(world, sql):
-    with select(world.campaign.home, sql) as result:
+    with select([world.campaign.home], sql) as result:
         return [json.loads(row) for row in json_rows(result)]
 
 
@@ -47,7 +50,10 @@ def test_the_attempts_agree_with_status_and_keep_nulls(sealed):
 def test_sealed_results_are_only_totals_in_every_output(sealed, tmp_path):
     written = sealed.campaign.export(tmp_path)["files"]
     document = sealed.campaign.report(tmp_path / "report.html")
-    texts = [json.dumps(document), (tmp_path / "report.html").read_text()]
+    page = (tmp_path / "report.html").read_text()
+    packed = gzip.decompress(base64.b64decode(re.search(r'"episodes": "(.*?)"', page)[1])).decode()
+    assert '["user", "t1"]' in packed and '""t1""' in (tmp_path / "trajectories.csv").read_text()
+    texts = [json.dumps(document), page, packed]
     texts += [
         str(parquet.read_table(name).to_pylist()) if name.endswith("parquet") else Path(name).read_text()
         for name in written
@@ -107,8 +113,8 @@ def test_a_campaign_that_has_not_started_has_no_tables(tmp_path):
 
 def test_the_manual_names_every_column(sealed):
     manual = set(re.findall(r"`(\w+)`", (Path(__file__).parents[3] / "docs" / "reports.md").read_text()))
-    with open_warehouse(sealed.campaign.home) as warehouse:
-        assert {column for name in TABLES for column in warehouse.db.table(name).columns} <= manual
+    with open_campaign(sealed.campaign.home) as source, open_warehouse([source]) as db:
+        assert {column for name in TABLES for column in db.table(name).columns} <= manual
 
 
 def test_ctrl_c_ends_a_long_query_in_python(sealed):

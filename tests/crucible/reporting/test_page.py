@@ -37,23 +37,22 @@ def test_the_page_has_no_figure_of_a_prefix_and_no_train_gain(browser, report):
         assert "of 12 pairs" in early and "%" not in early and "100" not in early
         assert page.locator("#attempt-2 .interval circle").count() == 0
         assert "90% interval" in page.inner_text("#attempt-1 .gain")
-        train, sealed = page.locator("#seal .gain").all_inner_texts()
-        assert train == "–" and "90% interval" in sealed
+        assert "90% interval" in page.inner_text("#seal .gain")
 
 
 def test_markup_stays_text_on_a_narrow_screen(browser, report):
     with opened(browser, report, width=360) as page:
         assert MARKUP in page.text_content("#attempt-1 summary")
         assert "<script>alert(2)</script>" in page.text_content("#attempt-1 ins")
-        assert "<script>alert(2)</script>" in page.text_content("#contrasts .pair")
         assert "=cmd|<b>t0</b>" in page.text_content("#grid tbody")
+        page.locator("#grid button.passed").first.click()
+        assert "<script>alert(2)</script>" in page.text_content("#sides .sides")
 
 
 def test_missing_looks_unlike_failed(browser, report):
     with opened(browser, report) as page:
         states = "passed", "failed", "fault", "unplayed"
-        assert len({page.locator(f"#grid td.{state}").first.evaluate(LOOK) for state in states}) == 4
-        assert page.locator("#grid tbody td:last-child.unplayed").count() == 12
+        assert len({page.locator(f"#grid tbody .{state}").first.evaluate(LOOK) for state in states}) == 4
 
 
 def test_charts_follow_light_and_dark(browser, report):
@@ -81,7 +80,7 @@ def test_500_attempts_make_a_bounded_page(browser, tmp_path):
 
 
 def test_markdown_is_printed_or_chosen_by_the_suffix(sealed, tmp_path):
-    sealed.campaign.report(tmp_path / "summary.md")
+    sealed.cli("report", "-o", tmp_path / "summary.md")
     assert sealed.cli("report", "--format", "md").stdout == (tmp_path / "summary.md").read_text()
     assert not list(sealed.repo.glob("*.html"))
 

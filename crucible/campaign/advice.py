@@ -1,0 +1,89 @@
+"""The command to run next, which must work as things stand. `status` loads this, so it needs no library."""
+
+import shlex
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+from attestation.state import State, eligible_ref
+from contracts.spend import UNITS
+from crucible.campaign.home import CAMPAIGN_FILE, Home, unchecked_settings
+
+MENDABLE = ("outage", "consecutive_invalid", *(f"{unit}_unknown" for unit in UNITS))
+"""The stop reasons after which the same search goes on, once their cause is mended."""
+
+
+class Advice(NamedTuple):
+    reason: str
+    """`crucible.reporting.answer` has the words for each."""
+    command: str
+
+
+def command(campaign: str, file: str | None, *words: str) -> str:
+    """A `crucible` command for this campaign. Where no file describes it, only those that read can work."""
+    if file is None:
+        naming = [campaign] if words[0] in ("status", "report", "query") else ["--campaign", campaign]
+    else:
+        naming = [] if Path(file) == CAMPAIGN_FILE else ["-c", file]
+    return shlex.join(["crucible", *words, *naming])
+
+
+def advice(home: Home, state: State, running: bool) -> Advice:
+    file = home.described_in
+
+    def ours(reason: str, word: str) -> Advice:
+        if file is None and word not in ("status", "show"):
+            reason, word = "no_file", "show"
+        return Advice(reason, command(home.campaign, file, word))
+
+    if running:
+        return ours("running", "status")
+    if state.seal and state.seal.verdict == "KEEP":
+        return _merging(home, state.seal.proposed.baseline, state.seal.proposed.commit) or ours(
+            "merged", "show"
+        )
+    if state.seal:
+        return ours("unconfirmed", "show")
+    if state.stopped is None or _raised(home, state, state.stopped.reason):
+        return ours("unfinished", "search")
+    if state.stopped.reason in MENDABLE:
+        return ours("mendable", "search")
+    if not state.generation:
+        return ours("nothing_kept", "show")
+    if state.contracts[-1].sealed_tasks:
+        return ours("unsealed", "seal")
+    return Advice("no_sealed_tasks", _git(home, "diff", state.contracts[-1].start[:12], state.head[:12]))
+
+
+def _raised(home: Home, state: State, limit: str) -> bool:
+    """Whether the file now allows more of what stopped the search."""
+    budget = unchecked_settings(home.file).get("budget") if home.described_in else None
+    was, now = state.budget.get(limit), budget.get(limit) if isinstance(budget, dict) else None
+    return isinstance(was, int | float) and isinstance(now, int | float) and now > was
+
+
+def _merging(home: Home, start: str, commit: str) -> Advice | None:
+    """None if the branch has the change already, by a merge, a squash or a copy."""
+    from artifacts.location import own_git_dir
+    from artifacts.plumbing import Plumbing
+    from artifacts.repository import Repository
+
+    ref = eligible_ref(home.campaign)
+    with closing(Repository(home.root)) as repository:
+        if (branch := repository.resolve("HEAD")) is None:
+            return Advice("branch_moved", _git(home, "diff", start[:12], ref))
+        shared = repository.git.run("merge-base", branch, commit, ok=(0, 1)).decode().strip()
+        changed = set(repository.changed_paths(start, commit))
+        if shared == commit or changed.isdisjoint(repository.changed_paths(branch, commit)):
+            return None
+        if not shared or changed.intersection(repository.changed_paths(shared, branch)):
+            return Advice("branch_moved", _git(home, "diff", start[:12], ref))
+    listing = ("--no-optional-locks", "--literal-pathspecs", "status", "--porcelain", "--", *changed)
+    if Plumbing(own_git_dir(home.root), home.root).run(*listing):
+        return Advice("uncommitted", _git(home, "status"))
+    return Advice("eligible", _git(home, "merge", ref))
+
+
+def _git(home: Home, *words: str) -> str:
+    inside = Path.cwd().is_relative_to(home.root)
+    return shlex.join(["git", *([] if inside else ["-C", str(home.root)]), *words])
