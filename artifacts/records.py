@@ -132,8 +132,8 @@ class Records:
         return (found[0], found[1]) if found else (0, "")
 
     def has_scored(self, contract: str, but_arm: str) -> bool:
-        query = """SELECT 1 FROM episodes WHERE arm <> ? AND json_extract(row, '$.reward') IS NOT NULL
-            AND json_extract(row, '$.contract') = ?"""
+        query = """SELECT 1 FROM episodes WHERE arm NOT IN (?, 'practice')
+            AND json_extract(row, '$.reward') IS NOT NULL AND json_extract(row, '$.contract') = ?"""
         return self._db.execute(query, (but_arm, contract)).fetchone() is not None
 
     def episodes(self, of_series: str | None = None) -> Iterator[Stored]:

@@ -1,7 +1,7 @@
 """What the supervisor asks of any assay."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
 
@@ -56,6 +56,8 @@ class Tasks(Frozen):
     """A file of tasks. For a benchmark: a split name, a count, or a list of ids."""
     sealed: str | int | tuple[str, ...] | None = None
     """The tasks of the one-shot test, in the same forms."""
+    practice: str | int | tuple[str, ...] | None = None
+    """Tasks that the producer may read, with whole episodes on them, in the same forms."""
     trials: int = Field(default=2, ge=1, le=100)
     """Episodes per task and arm."""
 
@@ -68,9 +70,10 @@ class Packs:
     """Where train tasks and their gold answers lie. Hidden from producers."""
     sealed_paths: tuple[Path, ...] = ()
     """Where sealed tasks lie. Hidden from producers and from candidate code."""
+    practice: list[Case] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        for key, cases in ("train", self.train), ("sealed", self.sealed):
+        for key, cases in ("train", self.train), ("sealed", self.sealed), ("practice", self.practice):
             first: dict[str, int] = {}
             for place, case in enumerate(cases, 1):
                 if (earlier := first.setdefault(case.id, place)) != place:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
+from itertools import combinations, product
 from pathlib import Path
 
 from actor.sandbox import pick
@@ -79,6 +80,8 @@ def open_setup(
         site = Site(folder, home.root, scratch, (home.git_dir,), config.surface, pick(config.sandbox), echo)
         assay = stack.enter_context(closing(build(config.assay, site)))
         packs = _arranged(assay.packs(config.tasks), config.tasks.trials)
+        if config.tasks.practice and not packs.practice:
+            raise UserError("tasks.practice names no task that is apart from train and sealed. Name others.")
 
         def omit(commit: str) -> frozenset[str]:
             return tracked_secrets(repository, commit, packs.sealed_paths, config.surface)
@@ -113,13 +116,13 @@ def _arranged(packs: Packs, trials: int) -> Packs:
     """In an order that does not depend on the file's, and with the sealed tasks under hashed names."""
     if max(len(packs.train), len(packs.sealed)) * trials > MAX_PAIRS:
         raise UserError(f"A pack may have {MAX_PAIRS:,} pairs (tasks × trials). Use fewer tasks or trials.")
-    for aspect in "id", "family", "content":
-        sealed = {getattr(case, aspect) for case in packs.sealed}
-        if shared := sum(getattr(case, aspect) in sealed for case in packs.train):
+    for (one, other), aspect in product(combinations(("practice", "train", "sealed"), 2), Case._fields[:3]):
+        taken = {getattr(case, aspect) for case in getattr(packs, other)}
+        if shared := sum(getattr(case, aspect) in taken for case in getattr(packs, one)):
             raise UserError(
-                f"The train and sealed tasks overlap: {shared} train tasks have the same {aspect} as a "
-                "sealed task. They must be disjoint by id, family and content, so move or remove those."
+                f"The {one} and {other} tasks overlap: {shared} {one} tasks have the same {aspect} as a "
+                f"{other} task. They must be disjoint by id, family and content, so move or remove those."
             )
     ordered = enumerate(sorted(packs.sealed, key=lambda case: (case.content, case.id)), 1)
     masked = [case._replace(id=f"sealed-{n}", family=digest(case.family)[:16]) for n, case in ordered]
-    return Packs(sorted(packs.train, key=lambda case: case.id), masked, packs.train_paths, packs.sealed_paths)
+    return replace(packs, train=sorted(packs.train, key=lambda case: case.id), sealed=masked)

@@ -14,6 +14,7 @@ from crucible.campaign.status import exit_code
 from crucible.cli import comparing, episodes, terminal
 from crucible.cli import plan as planning
 from crucible.cli import reports as reporting
+from crucible.cli import split as splitting
 from crucible.cli.options import File, Jobs
 
 app = program("Keep only the agent changes that are real.")
@@ -22,6 +23,7 @@ app.add_typer(comparing.app)
 app.add_typer(reporting.app)
 app.add_typer(episodes.app)
 app.add_typer(planning.app)
+app.add_typer(splitting.app)
 
 
 _SEAL_CODES = {"ELIGIBLE": 0, "REJECT": 1, "INVALID": 3}

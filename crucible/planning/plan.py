@@ -26,6 +26,7 @@ from crucible.planning.sizing import POWER
 from crucible.planning.stage import stage
 from crucible.planning.wording import assumptions, budget_notes
 from crucible.search.run import checked
+from crucible.search.screen.policy import default_episodes
 
 
 class Options(Frozen):
@@ -54,8 +55,12 @@ def plan(home: Home, options: Options, pilot_file: Path | None) -> dict[str, Any
     noise, tariff = pilot.noise(), Tariff(setup.config, pilot, jobs)
     train = stage(contract, noise, pilot.seen(contract.pack), options.gain, options.simulations)
     left = remaining(setup.config.budget, journal.spends["train"] if journal else Spend())
+    screens, asks = setup.config.screens, _attempts_left(setup.config, journal)
+    if screens and "episodes" not in left:
+        left["episodes"] = _default_left(contract, journal)
+        notes.append(f"With no budget.episodes, screening takes up to {left['episodes']:,.0f} more episodes.")
     affordable = tariff.affordable(left)
-    episodes, attempts = _search(_attempts_left(setup.config, journal), train, affordable)
+    episodes, attempts = (_screening if screens else _search)(asks, train, affordable)
     sealed = None
     if seal:
         start = noise if pilot.start_mean is None else replace(noise, mean=pilot.start_mean)
@@ -69,6 +74,7 @@ def plan(home: Home, options: Options, pilot_file: Path | None) -> dict[str, Any
         "ok": not problems,
         "problems": problems,
         "notes": [*notes, *budget_notes(setup.config.budget, tariff, affordable, contract.pack.pairs)],
+        "strategy": "screen" if screens else "single",
         "alpha": contract.rule.alpha,
         "gain": options.gain,
         "power": POWER,
@@ -111,8 +117,24 @@ def _attempts_left(config: Config, journal: Journal | None) -> int:
     if journal and journal.state.seal:
         return 0
     done = sum(not attempt.open for attempt in journal.state.attempts) if journal else 0
+    if journal and config.screens:
+        done = len(journal.state.proposals)
     replay = config.producer.replay
     return max(min(config.budget.attempts, len(replay) if replay else config.budget.attempts) - done, 0)
+
+
+def _default_left(contract: Contract, journal: Journal | None) -> int:
+    if journal and journal.state.screening.allowance:
+        return max(journal.state.screening.allowance - journal.spends["train"].episodes, 0)
+    return default_episodes(contract.pack)
+
+
+def _screening(
+    attempts: int, train: dict[str, Any], affordable: dict[str, list[int]]
+) -> tuple[list[int], ...]:
+    """From one confirmation to the whole budget."""
+    surely, possibly = (min(ends[n] for ends in affordable.values()) for n in (0, 1))
+    return [min(2 * train["pairs"] * bool(attempts), surely), possibly], [min(attempts, 1), attempts]
 
 
 def _search(attempts: int, train: dict[str, Any], affordable: dict[str, list[int]]) -> tuple[list[int], ...]:

@@ -15,6 +15,7 @@ from crucible.campaign.home import Home
 from crucible.campaign.measuring import Measurer
 from crucible.campaign.progress import Progress
 from crucible.campaign.setup import Setup, writing
+from crucible.search.practice import Practice
 from crucible.search.producers.proposer import Proposer
 from crucible.search.screen.mixer import Mixer
 from crucible.search.screen.strategy import Screen
@@ -47,7 +48,12 @@ def search(home: Home, jobs: int | None, progress: Progress, finish: int | None 
                 if setup.config.screens and not finish
                 else Single(contract, journal)
             )
-            supervisor = Supervisor(contract, journal, strategy, proposer, measurer, progress)
+            practice = None
+            if setup.packs.practice and not setup.config.producer.replay:
+                practice = Practice(
+                    contract, journal, measurer, setup.packs.practice, proposer.shown, progress
+                )
+            supervisor = Supervisor(contract, journal, strategy, proposer, measurer, progress, practice)
             if finish:
                 supervisor.finish(finish)
             else:

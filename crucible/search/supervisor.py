@@ -25,6 +25,7 @@ from contracts.usage import Usage
 from crucible.campaign.measuring import Measurer
 from crucible.campaign.progress import Progress
 from crucible.campaign.status import attempt_document, edits_settled_by
+from crucible.search.practice import Practice
 from crucible.search.producers.proposer import Proposer
 from crucible.search.strategy import Finish, Measure, Propose, Record, Strategy, Submit
 
@@ -41,7 +42,9 @@ class Supervisor:
         proposer: Proposer,
         measurer: Measurer,
         progress: Progress,
+        practice: Practice | None = None,
     ) -> None:
+        self.practice = practice
         self.contract, self.journal, self.strategy = contract, journal, strategy
         self.proposer, self.measurer, self.progress = proposer, measurer, progress
         self.state, self.records = journal.state, journal.records
@@ -95,12 +98,15 @@ class Supervisor:
 
     def propose(self, step: Propose) -> Finish | None:
         """Ask for one commit, preflight it, and put it on record."""
+        more = dict(step.more or {})
+        if self.practice:
+            if end := _ended_by(self.practice.play(step.base, self.guard)):
+                return end
+            more["practice"] = str(self.practice.write(step.base))
         self.progress.step(f"Proposal {len(self.state.proposals) + 1}: asking the producer")
         require_room(self.records.folder)
         try:
-            proposal = self.proposer.propose(
-                step.base, step.feedback, self.state.proposals, **step.more or {}
-            )
+            proposal = self.proposer.propose(step.base, step.feedback, self.state.proposals, **more)
         except CallError as error:
             self.guard.spend.bill("producer", error.usage)
             self.journal.record(ProducerBilled(usage=error.usage.model_dump()))

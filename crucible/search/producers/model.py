@@ -18,6 +18,7 @@ from contracts.usage import Usage
 
 ROUNDS = 8
 MAX_SURFACE_BYTES = 2 * 2**20
+PRACTICE_CHARS = 60_000
 
 _INSTRUCTIONS = """\
 You improve an agent by editing the files that steer it. You get an objective, the paths that you may change \
@@ -46,7 +47,7 @@ def rewrite(model: ChatModel, checkout: Path, request: dict[str, Any]) -> tuple[
         hooks=[Hook("Stop", _insist)],
         limits=Limits(rounds=ROUNDS),
     )
-    outcome = agent.run(json.dumps(request, ensure_ascii=False) + _shown(workspace))
+    outcome = agent.run(json.dumps(request, ensure_ascii=False) + _shown(workspace) + _practice(request))
     if outcome.fault:
         raise CallError(outcome.fault, outcome.detail, outcome.usage)
     if outcome.stop_reason == StopReason.NEEDS_RECONCILIATION:
@@ -58,6 +59,25 @@ def _insist(stop: dict[str, Any]) -> Decision | None:
     if stop["rounds"] == 1:
         return Decision(decision="repair", reason="Nothing has changed yet. Use the tools.")
     return None
+
+
+def _practice(request: dict[str, Any]) -> str:
+    """As many practice episodes as fit. The file has the worst first."""
+    if "practice" not in request:
+        return ""
+    shown, room = (
+        "\n\nPractice tasks, each with the agent's last episode. Learn from the failures:",
+        PRACTICE_CHARS,
+    )
+    with Path(request["practice"]).open(encoding="utf-8") as file:
+        for line in file:
+            text = json.dumps(json.loads(line), ensure_ascii=False)
+            if len(text) > (most := PRACTICE_CHARS // 4):
+                text = f"{text[: most // 2]} […] {text[-most // 2 :]}"
+            if (room := room - len(text)) < 0:
+                break
+            shown += f"\n<episode>{text}</episode>"
+    return shown
 
 
 def _shown(workspace: Workspace) -> str:

@@ -47,6 +47,9 @@ class Proposer:
         self._start, self._sandbox, self._objective = contract.start, sandbox, objective
         self._folder, self._scratch = folder.resolve(), scratch.resolve()
         self._hidden = (*hidden, *self._paths(config.hidden))
+        self._closed = {path.resolve() for path in hidden} - {repository.root.resolve()}
+        self.shown = self._scratch / "shown"
+        """A folder for what the search sets out for the producer to read."""
 
     def check(self) -> None:
         """Raise `UserError` if no attempt could succeed. Spends nothing and starts no producer."""
@@ -57,6 +60,8 @@ class Proposer:
                     raise UserError(f"producer.{key} names {path}, which does not exist. Check the path.")
                 if key != "hidden" and path.resolve().is_relative_to(self._repository.git_dir):
                     raise UserError(f"producer.{key} names {path}, in the git directory. Remove it.")
+        for path in self._paths(config.readable):
+            self._check_readable(path)
         check_surface(self._repository, self._contract.surface, self._entries, self._secrets)
         if config.command:
             check_variables(config.env)
@@ -91,6 +96,27 @@ class Proposer:
         """An earlier candidate's change, on this head. The producer is not asked."""
         source = Replayed(attempt.baseline, str(attempt.commit))
         return self._proposal(0, head, partial(replay, self._repository, source, head))
+
+    def _check_readable(self, path: Path) -> None:
+        real, root = path.resolve(), self._repository.root
+        hidden = {each.resolve() for each in (*self._hidden, *(root / name for name in self._secrets))}
+        holders = {parent for each in hidden for parent in each.parents}
+
+        def covered(place: Path) -> bool:
+            if place in holders and place not in hidden and place.is_dir():
+                return all(covered(each) for each in place.iterdir() if each.name != ".gitignore")
+            return place in hidden
+
+        if not self._config.command:
+            cause = "only a command reads such paths"
+        elif covered(real) or any(map(real.is_relative_to, self._closed)):
+            cause = "all of it is hidden from producers"
+        else:
+            return
+        raise UserError(
+            f"producer.readable names {path}, but {cause}. Remove it. "
+            "To show a producer tasks and episodes, set tasks.practice."
+        )
 
     def _untried(self, earlier: Sequence[Proposal]) -> list[Replayed]:
         # Format 1 does not say what was replayed: its attempt n cost nothing, and took the list's commit n.
@@ -194,7 +220,7 @@ class Proposer:
         return Confinement(
             self._sandbox,
             writable=(self._checkout.checkout.path, *self._paths(config.writable)),
-            readable=(self._checkout.borrowed, *self._paths(config.readable)),
+            readable=(self._checkout.borrowed, self.shown, *self._paths(config.readable)),
             hidden=(*own, *self._hidden, *copies),
             network=config.network,
             env=config.env,

@@ -9,6 +9,7 @@ SEALED = '{"id": "s1", "answer": "MARKER"}\n'
 
 def sightings(bench, *places, **options):
     """How often a producer finds the marker in its files, objects and history, and in these places."""
+    (bench.folder / "open.txt").touch()  # A readable folder must hold something that is not hidden.
     look = "grep -Rsah MARKER . {} || true; git log -p --all; git cat-file --batch-all-objects --batch"
     script = f"found=$( ({look.format(' '.join(map(str, places)))}) | grep -ac MARKER || true)"
     proposal = bench.run(f"{script}; echo $found > policy.md; git commit -qam Count", **options)
