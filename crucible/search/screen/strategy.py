@@ -104,7 +104,8 @@ class Screen:
         if isinstance(step, policy.Done) and self._stale:
             step = self.policy.next(left._replace(proposals=proposals))
         opening = isinstance(step, policy.Ask | policy.Play) and "open" in self.policy.states.values()
-        if opening and not (self._head_tried or spend.episodes > spend.faults):
+        known = self._head_tried or self._needed < 2 * self._contract.pack.pairs
+        if opening and not (known or self._stored.episodes or state.attempts):
             self._head_tried, self._needed = True, None
             return Measure(partial(self._measurer.try_head, self._contract))
         match step:
