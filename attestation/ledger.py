@@ -73,6 +73,8 @@ class ContractFrozen(Binding):
     budget: Json
     sandbox: str | None
     sealed_tasks: int
+    idle: Json | None = None
+    """What an agent that does nothing scores on the train tasks, where the assay can say."""
 
 
 class ContractAmended(ContractFrozen):

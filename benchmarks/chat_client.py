@@ -43,17 +43,17 @@ def milliseconds_per_call(call: Call) -> float:
 def main() -> None:
     hello: Any = [{"role": "user", "content": "Hello"}]
     with ModelServer(lambda request: tool_call("tool_1", {"a": "b"}), record=False) as server:
-        warm(model := server.model("openai/gpt-4.1"))
+        warm(model := server.model("openai/scripted"))
         # With no connection kept, each peer can be warmed by a real call before the fork.
         access: Any = {"base_url": server.url, "api_key": "none"}
         sdk, litellm = openai.OpenAI(**access), via_litellm.library()
         close = {"Connection": "close"}
-        sdk.chat.completions.create(model="gpt-4.1", messages=hello, tools=TOOLS, extra_headers=close)
+        sdk.chat.completions.create(model="scripted", messages=hello, tools=TOOLS, extra_headers=close)
         litellm.completion(model.name, hello, tools=TOOLS, client=sdk, extra_headers=close)
         clients: dict[str, Call] = {
             "actor.chat": lambda messages: complete(model, messages, TOOLS),
             "OpenAI SDK": lambda messages: sdk.chat.completions.create(
-                model="gpt-4.1", messages=messages, tools=TOOLS
+                model="scripted", messages=messages, tools=TOOLS
             ),
             "LiteLLM": lambda messages: litellm.completion(model.name, messages, tools=TOOLS, client=sdk),
         }

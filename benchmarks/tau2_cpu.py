@@ -25,7 +25,7 @@ from tests.support.tau2 import opened, play, playbook_answer
 
 JOBS = 3
 """The default of `tau2 run`."""
-MODEL = "openai/gpt-4.1"
+MODEL = "openai/scripted"
 ENVIRONMENT = {
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
     "PYTHON_DOTENV_DISABLED": "1",

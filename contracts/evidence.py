@@ -24,6 +24,8 @@ class Outcome(Frozen):
     """The cause of a fault, for the operator. No producer sees it."""
     usage: dict[str, Usage] = Field(default_factory=dict)
     """By role, such as `agent` or `user`. Empty when the assay reported none."""
+    carried: dict[str, Usage] = Field(default_factory=dict, exclude_if=lambda usage: not usage)
+    """The use of work that it took over from a playing that ended in a fault, and was billed for it."""
     retried_calls: tuple[Ending, ...] = ()
     """Model calls that failed and were made again within the episode."""
     seconds: float | None = None
@@ -54,7 +56,7 @@ class Outcome(Frozen):
         """Over all roles. None if any part is unknown."""
         if resource == "seconds":
             return self.seconds
-        parts = [getattr(usage, resource) for usage in self.usage.values()]
+        parts = [getattr(usage, resource) for usage in (*self.usage.values(), *self.carried.values())]
         return sum(parts) if parts and None not in parts else None
 
 

@@ -51,7 +51,9 @@ def binding_contract(setup: Setup, journal: Journal | None) -> Contract:
     return frozen if same and not changes else now
 
 
-def freeze(journal: Journal, contract: Contract, budget: dict[str, Any]) -> None:
+def freeze(
+    journal: Journal, contract: Contract, budget: dict[str, Any], idle: dict[str, Any] | None = None
+) -> None:
     """Put the contract, its amendment or a raised budget on record."""
     if is_new(contract, journal):
         amends = _binds(journal)
@@ -61,6 +63,7 @@ def freeze(journal: Journal, contract: Contract, budget: dict[str, Any]) -> None
             budget=contract.budget.model_dump(mode="json"),
             sandbox=contract.sandbox,
             sealed_tasks=contract.sealed.tasks if contract.sealed else 0,
+            idle=idle,
             **binding(contract),
         )
         journal.record(entry, [contract.text])

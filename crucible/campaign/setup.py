@@ -3,8 +3,10 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations, product
 from pathlib import Path
+from typing import Any
 
 from actor.sandbox import pick
 from artifacts.lock import exclusive
@@ -15,6 +17,7 @@ from artifacts.settings import read_settings
 from assays.kinds import build
 from assays.protocol import Assay, Case, Packs, Site
 from assays.runner import EpisodeRunner, LocalRunner
+from assays.survey import Survey, Surveyor
 from attestation.journal import Journal
 from contracts.base import digest
 from contracts.contract import Budget, Contract, Pack, SealedPack, Task, join_copies
@@ -35,6 +38,14 @@ class Setup:
     assay: Assay
     runner: EpisodeRunner
     packs: Packs
+
+    @cached_property
+    def survey(self) -> Survey | None:
+        return self.assay.survey(self.packs.train) if isinstance(self.assay, Surveyor) else None
+
+    @property
+    def idle(self) -> dict[str, Any] | None:
+        return self.survey.floor(self.pack(self.packs.train)) if self.survey else None
 
     def listed(self, cases: list[Case]) -> Pack:
         """With the families that the tasks name."""

@@ -57,6 +57,7 @@ def document(
         "spend": spends["train"].summary(),
         "budget": state.budget or None,
         "sandbox": frozen and frozen.sandbox,
+        "idle": frozen and frozen.idle,
         "attempts": [attempt_document(state, attempt, alpha) for attempt in state.attempts],
         "draft": state.screening.draft or (state.head if state.screening.edits else None),
         "edits": [edit_document(state, number) for number in state.screening.edits],

@@ -49,6 +49,7 @@ def plan(home: Home, options: Options, pilot_file: Path | None) -> dict[str, Any
     with _opened(home) as (setup, journal):
         contract, proposer, notes = checked(setup, journal)
         proposer.close()
+        idle = setup.idle
         pilot = given or (from_records(journal, contract) if journal else Pilot())
         seal = contract.for_seal(setup.pack(setup.packs.sealed)) if setup.packs.sealed else None
     jobs = options.jobs or setup.config.jobs
@@ -75,6 +76,7 @@ def plan(home: Home, options: Options, pilot_file: Path | None) -> dict[str, Any
         "problems": problems,
         "notes": [*notes, *budget_notes(setup.config.budget, tariff, affordable, contract.pack.pairs)],
         "strategy": "screen" if screens else "single",
+        "idle": idle,
         "alpha": contract.rule.alpha,
         "gain": options.gain,
         "power": POWER,

@@ -5,6 +5,7 @@ from contextlib import closing
 from functools import partial
 from typing import Any
 
+from actor.chat.catalogue import retirements
 from attestation import sealed
 from attestation.journal import Journal
 from attestation.spent import count_spent
@@ -35,7 +36,7 @@ def search(home: Home, jobs: int | None, progress: Progress, finish: int | None 
         for note in notes:
             progress.note(note)
         with closing(proposer):
-            freeze(journal, contract, setup.config.budget.model_dump(mode="json"))
+            freeze(journal, contract, setup.config.budget.model_dump(mode="json"), setup.idle)
             if len(journal.state.contracts) > 1 and journal.state.last is journal.state.frozen:
                 progress.note(
                     "This release scores or groups these tasks anew, so the head is measured again."
@@ -81,6 +82,8 @@ def checked(setup: Setup, journal: Journal | None) -> tuple[Contract, Proposer, 
 
 def _notes(setup: Setup, contract: Contract) -> Iterator[str]:
     """What a user should hear before paying, though none of it forbids the search."""
+    yield from retirements(setup.config.model_dump(mode="json"))
+    yield from setup.survey.notes(contract.pack) if setup.survey else ()
     if edited := unused_edits(setup, contract):
         yield (
             f"Your working copy of {', '.join(edited[:5])} is not used: the campaign runs the files of "

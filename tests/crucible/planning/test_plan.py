@@ -55,6 +55,8 @@ def test_a_tau2_plan_calls_no_model_and_prices_each_role(tmp_path, capsys):
     roles = found["train"]["cost"]["roles"]
     assert roles["agent"]["cost_usd"][1] > roles["agent"]["cost_usd"][0] > 0
     assert roles["user"]["cost_usd"] is roles["producer"]["cost_usd"] is None
+    assert any(note.startswith("openai/gpt-4.1 w") and "2027-01-14" in note for note in found["notes"])
+    assert (found["idle"]["passed"], found["idle"]["tasks"]) == (0, 12)
     assert "tokens an episode" in " ".join(screen(found, capsys).split())
 
 
