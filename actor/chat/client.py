@@ -35,7 +35,7 @@ def complete(
 def send(
     model: ChatModel, messages: Sequence[Message | Wire], tools: Sequence[Tool | Wire] = (), **parameters: Any
 ) -> Exchange:
-    """Make exactly one call and return its bytes, whatever its status. No response raises `CallError`."""
+    """Make one call and return its bytes, whatever its status. No response raises `CallError`."""
     settings = {"temperature": model.temperature, "max_tokens": model.max_tokens}
     if not (model.direct and isinstance(messages, History)):
         messages = [item.wire() if isinstance(item, Message) else item for item in messages]
@@ -54,7 +54,10 @@ def send(
 
 def prices(model: ChatModel) -> Prices | None:
     """The model's own prices, or else its list prices. Store them to recompute a cost."""
-    return model.prices or list_prices(model.name, str(model.parameters.get("service_tier")))
+    if model.prices:
+        return model.prices
+    url, tier = model.endpoint(), model.parameters.get("service_tier")
+    return list_prices(model.name, str(tier) if tier else None, url.geturl() if url else None)
 
 
 def warm(model: ChatModel) -> None:

@@ -1,4 +1,4 @@
-"""One POST to an OpenAI-compatible endpoint: no redirect, no cookie, no retry."""
+"""One call to an OpenAI-compatible endpoint: no redirect, no cookie, no retry."""
 
 import os
 import re
@@ -13,6 +13,8 @@ from urllib.request import getproxies, proxy_bypass
 
 import httpx2
 
+from actor.chat import claude, responses
+from actor.chat.messages import ITEMS, PREFIX, without
 from actor.chat.metering import NOTHING_BILLED
 from actor.chat.replies import Exchange, encode, scrub
 from actor.chat.settings import ChatModel, is_loopback
@@ -22,18 +24,50 @@ from contracts.endings import Ending
 
 MAX_RESPONSE_BYTES = 16 * 2**20
 CONNECT_SECONDS = 15.0
+CHAT, RESPONSES = "chat/completions", "responses"
+
+_SERVED: dict[tuple[SplitResult, str], str] = {}
+"""By endpoint and model, the route that the server asked for in place of our first choice."""
 
 
 def send(model: ChatModel, body: dict[str, Any]) -> Exchange:
-    base, key = base_of(model), model.key()
+    """The model's name decides the API, unless the server refuses that one, which costs nothing."""
+    base = base_of(model)
+    body = _for_endpoint(body, base)
+    usual = RESPONSES if responses.is_needed(body["model"]) else CHAT
+    route = _SERVED.get((base, model.name), usual)
+    exchange = _post(model, route, body)
+    if _is_refused(route, exchange):
+        route = CHAT if route == RESPONSES else RESPONSES
+        exchange = _post(model, route, body)
+        if exchange.status == 200:
+            _SERVED[base, model.name] = route
+    return exchange
+
+
+def _is_refused(route: str, exchange: Exchange) -> bool:
+    if route == CHAT:
+        return exchange.status in (400, 404) and b"v1/responses" in exchange.response
+    return exchange.status in (404, 405, 501) and b"model_not_found" not in exchange.response
+
+
+def _post(model: ChatModel, route: str, body: dict[str, Any]) -> Exchange:
+    base, key, body = base_of(model), model.key(), dict(body)
     headers = {"Content-Type": "application/json", "User-Agent": "crucible-jev"}
     headers |= body.pop("extra_headers", {}) | _authorization(base, key)
-    content = encode(_for_endpoint(body, base))
+    if route == CHAT:
+        content = encode(body | {"messages": without((ITEMS, PREFIX), body["messages"])})
+    else:
+        content = encode(responses.request(body))
     timeout = httpx2.Timeout(model.timeout, connect=min(model.timeout, CONNECT_SECONDS))
     started = time.monotonic()
     try:
         request = httpx2.Request(
-            "POST", _url(base), headers=headers, content=content, extensions={"timeout": timeout.as_dict()}
+            "POST",
+            _url(base, route),
+            headers=headers,
+            content=content,
+            extensions={"timeout": timeout.as_dict()},
         )
         response = transport_for(base, os.getpid()).handle_request(request)
         received = read_body(response, started + model.timeout)
@@ -50,7 +84,7 @@ def send(model: ChatModel, body: dict[str, Any]) -> Exchange:
 
 def warm(model: ChatModel) -> None:
     base = base_of(model)
-    _url(base)
+    _url(base, CHAT)
     transport_for(base, os.getpid())
     "localhost".encode("idna")  # The resolver imports this codec at the first connection.
 
@@ -67,6 +101,8 @@ def _for_endpoint(body: dict[str, Any], base: SplitResult) -> dict[str, Any]:
     openai = (base.hostname or "").endswith(("api.openai.com", ".openai.azure.com"))
     if "max_tokens" in body and (openai or re.match(r"o\d|gpt-[5-9]", body["model"])):
         body.setdefault("max_completion_tokens", body.pop("max_tokens"))
+    if base.hostname == "openrouter.ai" and claude.is_claude(body["model"]):
+        body = claude.with_caching(body, "openrouter")
     extra: dict[str, Any] = body.pop("extra_body", {})
     return body | extra
 
@@ -79,15 +115,15 @@ def _authorization(base: SplitResult, key: str | None) -> dict[str, str]:
 
 
 @cache
-def _url(base: SplitResult) -> httpx2.URL:
+def _url(base: SplitResult, route: str) -> httpx2.URL:
     host = base.netloc.rpartition("@")[2]
-    return httpx2.URL(base._replace(netloc=host, path=f"{base.path}/chat/completions").geturl())
+    return httpx2.URL(base._replace(netloc=host, path=f"{base.path}/{route}").geturl())
 
 
 @cache
 def transport_for(base: SplitResult, process: int) -> httpx2.HTTPTransport:
     """One pool for each process: a forked child must never touch its parent's connections."""
-    proxies = {} if is_loopback(base) or proxy_bypass(_url(base).netloc.decode()) else getproxies()
+    proxies = {} if is_loopback(base) or proxy_bypass(_url(base, CHAT).netloc.decode()) else getproxies()
     proxy = proxies.get(base.scheme) or proxies.get("all")
     return httpx2.HTTPTransport(
         verify=_trust(base.scheme),

@@ -2,7 +2,7 @@
 
 import json
 from base64 import b64encode
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, Literal, Self
 
 from pydantic import Field, JsonValue
@@ -12,7 +12,11 @@ from contracts.base import Frozen
 
 Wire = Mapping[str, Any]
 
-_MESSAGE_STATE = ("reasoning_content", "reasoning_details", "thinking_blocks")
+ITEMS = "response_items"
+"""In a message's state: the outline of the items that the Responses API gave, with their reasoning."""
+PREFIX = "thinking_prefix"
+"""In a message's state: a hash of the request that Claude's thinking is bound to."""
+_MESSAGE_STATE = ("reasoning_content", "reasoning_details", "thinking_blocks", ITEMS, PREFIX)
 _CALL_STATE = ("extra_content", "provider_specific_fields")
 
 
@@ -119,3 +123,10 @@ class History(list[Wire]):
     def add(self, message: Message) -> None:
         self.encoded += b"," * bool(self) + json.dumps(wire := message.wire(), separators=(",", ":")).encode()
         self.append(wire)
+
+
+def without(names: Collection[str], messages: Sequence[Wire]) -> Sequence[Wire]:
+    """Less the state that another API left, as in a conversation that has changed its model."""
+    if not any(name in message for message in messages for name in names):
+        return messages
+    return [{key: value for key, value in message.items() if key not in names} for message in messages]

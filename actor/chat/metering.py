@@ -18,19 +18,29 @@ NOTHING_BILLED = Usage(calls=1, tokens=0, cost_usd=0.0)
 class ReportedUsage(Frozen):
     model_config = ConfigDict(extra="ignore")
 
-    prompt_tokens: Tokens = None
-    completion_tokens: Tokens = None
+    prompt_tokens: Tokens = Field(
+        default=None, validation_alias=AliasChoices("prompt_tokens", "input_tokens")
+    )
+    completion_tokens: Tokens = Field(
+        default=None, validation_alias=AliasChoices("completion_tokens", "output_tokens")
+    )
     total_tokens: Tokens = None
     cached: Tokens = Field(
         default=None,
         validation_alias=AliasChoices(
-            AliasPath("prompt_tokens_details", "cached_tokens"), "prompt_cache_hit_tokens"
+            AliasPath("prompt_tokens_details", "cached_tokens"),
+            AliasPath("input_tokens_details", "cached_tokens"),
+            "prompt_cache_hit_tokens",
+            "cached_input_tokens",
         ),
     )
     written: Tokens = Field(
         default=None,
         validation_alias=AliasChoices(
-            "cache_creation_input_tokens", AliasPath("prompt_tokens_details", "cache_write_tokens")
+            "cache_creation_input_tokens",
+            AliasPath("prompt_tokens_details", "cache_write_tokens"),
+            AliasPath("input_tokens_details", "cache_write_tokens"),
+            "cache_write_input_tokens",
         ),
     )
     cost: Dollars = None
@@ -50,7 +60,7 @@ class ReportedUsage(Frozen):
 
     @classmethod
     def of(cls, body: object) -> Self:
-        """From the body of a chat response."""
+        """From the body of a response, of either API."""
         usage = body.get("usage") if isinstance(body, dict) else None
         return cls.model_validate(usage if isinstance(usage, dict) else {})
 

@@ -1,10 +1,8 @@
 """What tokens cost."""
 
-import json
 import re
+from datetime import UTC, datetime
 from functools import cache
-from importlib.util import find_spec
-from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -12,13 +10,14 @@ from pydantic import Field
 from contracts.base import Frozen
 
 Price = Annotated[float, Field(ge=0, le=1e6)]
-_TABLE = "model_prices_and_context_window_backup.json"
 _COLUMNS = {
-    "input": "input_cost_per_token",
-    "output": "output_cost_per_token",
-    "cached_input": "cache_read_input_token_cost",
-    "cache_write": "cache_creation_input_token_cost",
+    "input": "input_mtok",
+    "output": "output_mtok",
+    "cached_input": "cache_read_mtok",
+    "cache_write": "cache_write_mtok",
 }
+_PROVIDERS = {"fireworks_ai": "fireworks", "azure_ai": "azure", "cohere_chat": "cohere"}
+"""LiteLLM's names that the table spells otherwise."""
 
 
 class Prices(Frozen):
@@ -47,25 +46,36 @@ class Prices(Frozen):
 
 
 @cache
-def list_prices(name: str, service_tier: str) -> Prices | None:
-    """The prices of `provider/NAME` in the table that LiteLLM ships, read without importing it."""
-    spec = find_spec("litellm")
-    if spec is None or spec.origin is None:
+def list_prices(name: str, service_tier: str | None = None, url: str | None = None) -> Prices | None:
+    """The prices of `provider/NAME` in the table that genai-prices ships. It fetches nothing.
+
+    A `url` that the table knows names the provider. Of prices that change by the hour, the highest counts.
+    """
+    from genai_prices.data_snapshot import get_snapshot
+
+    table, (provider, _, bare) = get_snapshot(), name.partition("/")
+    provider = next((p.id for p in table.providers if url and re.match(p.api_pattern, url)), provider)
+    try:
+        model = table.find_provider_model(bare, None, _PROVIDERS.get(provider, provider), None)[1]
+    except LookupError:
         return None
-    table = json.loads(Path(spec.origin).with_name(_TABLE).read_bytes())
-    provider, _, bare = name.partition("/")
-    row = table.get(name) or table.get(bare, {})
-    if name not in table and not row.get("litellm_provider", "").startswith(provider):
+    now, tier = datetime.now(UTC), {"service_tier": service_tier} if service_tier else None
+    rows = [model.get_prices(now.replace(hour=hour), tier) for hour in range(24)]
+    row = max(rows, key=lambda row: _columns(row, 0).get("input", 0))
+    if not {"input", "output"} <= (base := _columns(row, 0)).keys():
         return None
-    tier = f"_{service_tier}" if service_tier in ("flex", "priority") else ""
-    base = _columns(row, tier)
-    if "input" not in base or "output" not in base:
-        return None
-    sizes = re.findall(rf"input_cost_per_token_above_(\d+)k_tokens{tier}\b", " ".join(row))
-    above = {int(size) * 1000: base | _columns(row, f"_above_{size}k_tokens{tier}") for size in sizes}
+    sizes = {
+        tier.start for column in _COLUMNS.values() for tier in getattr(getattr(row, column), "tiers", ())
+    }
+    above = {size: _columns(row, size) for size in sorted(sizes)}
     return Prices.model_validate(base | {"above": above, "listed": True})
 
 
-def _columns(row: dict[str, Any], suffix: str) -> dict[str, Any]:
-    found = {ours: row.get(theirs + suffix) for ours, theirs in _COLUMNS.items()}
-    return {ours: round(price * 1e6, 9) for ours, price in found.items() if price is not None}
+def _columns(row: Any, size: int) -> dict[str, Any]:
+    """The prices of a call with just over `size` input tokens."""
+    found = {}
+    for ours, theirs in _COLUMNS.items():
+        if (price := getattr(row, theirs)) is not None:
+            passed = [tier.price for tier in getattr(price, "tiers", ()) if tier.start <= size]
+            found[ours] = float(passed[-1] if passed else getattr(price, "base", price))
+    return found

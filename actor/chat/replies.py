@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
+from actor.chat import responses
 from actor.chat.faults import OUTPUT_LIMIT, asked_wait, classify
 from actor.chat.messages import History, Message, ToolCall
 from actor.chat.metering import NOTHING_BILLED, ReportedUsage
@@ -91,8 +92,7 @@ def parse(exchange: Exchange, prices: Prices | None = None, *, accept_empty: boo
     body = _object(exchange.response)
     meter = ReportedUsage.of(body)
     usage = meter.usage(prices)
-    choices = body.get("choices")
-    choice = choices[0] if isinstance(choices, list) and choices and isinstance(choices[0], dict) else {}
+    choice = _choice(body)
     error = body.get("error") or choice.get("error") or (body.get("object") == "error" and body)
     if exchange.status != 200 or error or choice.get("finish_reason") in ("error", "abort"):
         raise _failure(exchange, error, usage)
@@ -118,6 +118,16 @@ def parse(exchange: Exchange, prices: Prices | None = None, *, accept_empty: boo
         usage=usage,
         exchange=exchange,
     )
+
+
+def _choice(body: dict[str, Any]) -> dict[str, Any]:
+    choices = body.get("choices")
+    if isinstance(choices, list) and choices and isinstance(choices[0], dict):
+        return choices[0]
+    try:
+        return responses.choice(body)
+    except (AttributeError, KeyError, TypeError):
+        return {}
 
 
 def _failure(exchange: Exchange, error: Any, usage: Usage) -> CallError:

@@ -9,13 +9,14 @@ from urllib.parse import SplitResult, urlsplit
 from pydantic import ConfigDict, Field, JsonValue, field_validator, model_validator
 
 from actor.chat import via_litellm
+from actor.chat.catalogue import LARGE
 from actor.chat.pricing import Prices
 from actor.redaction import redact
 from contracts.base import Frozen
 from contracts.errors import UserError
 
 OPENAI_URL = "https://api.openai.com/v1"
-_OWN_PARAMETERS = {"model", "messages", "tools", "stream", "n", "api_key", "api_base", "base_url"}
+_OWN_PARAMETERS = {"model", "messages", "input", "tools", "stream", "n", "api_key", "api_base", "base_url"}
 
 
 class ChatModel(Frozen):
@@ -47,7 +48,7 @@ class ChatModel(Frozen):
     @classmethod
     def _names_provider(cls, name: str) -> str:
         if not re.fullmatch(r"[\w.-]+/\S.*", name):
-            raise ValueError("write the model as provider/NAME, such as openai/gpt-5")
+            raise ValueError(f"write the model as provider/NAME, such as {LARGE}")
         return name
 
     @field_validator("parameters")
@@ -72,7 +73,9 @@ class ChatModel(Frozen):
         try:
             parts = urlsplit(url.strip())
             if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
-                return parts._replace(path=parts.path.rstrip("/").removesuffix("/chat/completions"))
+                return parts._replace(
+                    path=re.sub(r"/(chat/completions|responses)$", "", parts.path.rstrip("/"))
+                )
         except ValueError:
             pass
         source = "base_url" if self.base_url else "OPENAI_BASE_URL"

@@ -2,9 +2,12 @@
 
 import os
 import time
+from copy import deepcopy
 from functools import cache
 from typing import Any
 
+from actor.chat import claude
+from actor.chat.messages import ITEMS, PREFIX, without
 from actor.chat.replies import Exchange, encode, scrub
 from actor.retry import CallError, retry_after
 from contracts.endings import Ending
@@ -47,7 +50,12 @@ def check(name: str, own_access: bool) -> None:
 
 
 def send(name: str, body: dict[str, Any], key: str | None, base_url: str | None, timeout: float) -> Exchange:
-    litellm = library()
+    litellm, prefix = library(), None
+    body["messages"] = without([ITEMS], body["messages"])
+    if claude.is_claude(name):
+        body["messages"], prefix = claude.with_valid_thinking(body["messages"], body.get("tools"))
+        body = claude.with_caching(body, name.partition("/")[0])
+    body["messages"] = deepcopy(without([PREFIX], body["messages"]))  # LiteLLM edits what it is given.
     request = encode({field: value for field, value in body.items() if field != "extra_headers"})
     if "seed" in body and "seed" not in (litellm.get_supported_openai_params(name) or ()):
         del body["seed"]
@@ -55,7 +63,10 @@ def send(name: str, body: dict[str, Any], key: str | None, base_url: str | None,
     started = time.monotonic()
     try:
         result = litellm.completion(**body | access | {"num_retries": 0, "max_retries": 0})
-        status, response, wait = 200, result.model_dump_json(warnings=False).encode(), None
+        reply = result.model_dump(mode="json", warnings=False)
+        for choice in reply["choices"] if prefix else ():
+            choice["message"][PREFIX] = prefix
+        status, response, wait = 200, encode(reply), None
     except Exception as error:
         status, response = getattr(error, "status_code", 400), encode({"error": {"message": str(error)}})
         wait = retry_after(getattr(error, "litellm_response_headers", None) or {})

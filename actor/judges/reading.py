@@ -115,10 +115,7 @@ class Reader(Frozen):
             parse(exchange)  # Errors look the same on both APIs, so this raises the right one.
         if not isinstance(body, dict):
             raise CallError(Ending.BAD_ANSWER, "The response is not a JSON object.")
-        used = body["usage"] if isinstance(body.get("usage"), dict) else {}
-        meter = ReportedUsage.model_validate(
-            used | {"prompt_tokens": used.get("input_tokens"), "completion_tokens": used.get("output_tokens")}
-        )
+        meter = ReportedUsage.of(body)
         return body.get("answers"), {
             "model": body["model"] if isinstance(body.get("model"), str) else None,
             "usage": meter.usage(self.prices),

@@ -83,6 +83,52 @@ def in_turn(*responses):
     return lambda request: next(remaining, responses[-1])
 
 
+def chat_messages(items):
+    messages = []
+    for item in items:
+        content = item.get("content", item.get("output"))
+        if isinstance(content, list):
+            content = "".join(part.get("text", "") for part in content)
+        if item.get("type") == "function_call":
+            if messages[-1]["role"] != "assistant":
+                messages.append({"role": "assistant", "content": None})
+            function = {"name": item["name"], "arguments": item["arguments"]}
+            messages[-1].setdefault("tool_calls", []).append({"id": item["call_id"], "function": function})
+        elif item.get("type") == "function_call_output":
+            messages.append({"role": "tool", "tool_call_id": item["call_id"], "content": content})
+        elif "role" in item:
+            messages.append({"role": item["role"], "content": content})
+    return messages
+
+
+def as_response(chat):
+    """Each reply opens with reasoning, and the item that it leads to has the same id after its prefix."""
+    (choice,), turn = chat["choices"], uuid.uuid4().hex[:12]
+    output = [{"type": "reasoning", "id": f"rs_{turn}", "summary": [], "encrypted_content": f"secret {turn}"}]
+    if said := choice["message"].get("content"):
+        content = [{"type": "output_text", "text": said, "annotations": []}]
+        output += [{"type": "message", "id": f"msg_{turn}", "role": "assistant", "status": "completed"}]
+        output[-1] |= {"content": content, "phase": "final_answer"}
+    for call in choice["message"].get("tool_calls") or ():
+        output += [{"type": "function_call", "id": f"fc_{turn}", "call_id": call["id"], **call["function"]}]
+    body = {
+        "id": f"resp_{turn}",
+        "object": "response",
+        "created_at": 1,
+        "model": chat["model"],
+        "error": None,
+    }
+    body |= {"output": output, "status": "completed", "tools": [], "tool_choice": "auto"}
+    if choice["finish_reason"] == "length":
+        body |= {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}
+    if used := chat.get("usage"):
+        given, made = used["prompt_tokens"], used["completion_tokens"]
+        body["usage"] = {"input_tokens": given, "output_tokens": made, "total_tokens": given + made}
+        body["usage"]["input_tokens_details"] = {"cached_tokens": 0, "cache_write_tokens": 0}
+        body["usage"]["output_tokens_details"] = {"reasoning_tokens": 0}
+    return body | {"parallel_tool_calls": True}
+
+
 class ModelServer(ThreadingTCPServer):
     """`answer(request)` returns a `Response` or a string. What it raises is a 500, and is raised on exit."""
 
@@ -119,6 +165,21 @@ class ModelServer(ThreadingTCPServer):
         super().process_request(request, address)
 
     def respond(self, request):
+        """A script answers the Responses API too. It sees `messages` beside the request's `input`."""
+        if not request.path.endswith("/responses"):
+            return self.scripted(request)
+        messages = chat_messages(request.body["input"])
+        tools = (
+            {"tools": [{"function": tool} for tool in request.body["tools"]]}
+            if "tools" in request.body
+            else {}
+        )
+        response = self.scripted(replace(request, body=request.body | {"messages": messages} | tools))
+        if isinstance(response.body, dict) and "choices" in response.body:
+            return replace(response, body=as_response(response.body))
+        return response
+
+    def scripted(self, request):
         if self.record:
             self.requests.append(request)
         try:

@@ -165,10 +165,10 @@ def test_any_json_in_any_place_is_a_reply_or_a_call_error(value):
         assert usage.calls == 1
 
 
-def test_parsing_and_pricing_import_no_http_or_model_library():
+def test_parsing_and_pricing_import_no_model_library():
     code = (
-        "import sys; from actor.chat import *; assert prices(ChatModel(name='openai/gpt-5'));"
-        "print({'httpx2', 'httpx', 'litellm', 'openai'} & set(sys.modules))"
+        "import sys; from actor.chat import *; assert prices(ChatModel(name='openai/gpt-6-luna'));"
+        "print({'litellm', 'openai'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-P", "-c", code], text=True) == "set()\n"
 

@@ -1,11 +1,11 @@
 import pytest
 
 from actor.chat import CallError, ChatModel, Retry, Tool, complete, via_litellm
+from actor.chat.catalogue import CLAUDE
 from contracts.errors import UserError
 from tests.support.model_server import ModelServer, Response, error, in_turn, text, tool_call
 
 HELLO = [{"role": "user", "content": "Hello"}]
-CLAUDE = "anthropic/claude-sonnet-4-5"
 
 
 def test_the_official_sdk_accepts_the_servers_replies():
@@ -31,7 +31,7 @@ def test_anthropics_own_protocol_costs_what_litellm_says(tokens, monkeypatch):
     usage = {"input_tokens": tokens, "output_tokens": 50}
     usage |= {"cache_read_input_tokens": 400, "cache_creation_input_tokens": 200}
     body = {"content": [{"type": "text", "text": "Hi"}], "stop_reason": "end_turn", "usage": usage}
-    with ModelServer(in_turn(Response(body | {"model": "claude-sonnet-4-5"}))) as server:
+    with ModelServer(in_turn(Response(body | {"model": CLAUDE.partition("/")[2]}))) as server:
         reply = complete(server.model(CLAUDE), HELLO, seed=1)
         litellm = via_litellm.library()
         theirs = litellm.completion_cost(litellm.completion(CLAUDE, HELLO, base_url=server.url))
