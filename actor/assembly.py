@@ -12,6 +12,7 @@ from pydantic import Field
 from actor.agent import Agent, Limits
 from actor.calls.plan import Plan, ToolSpec
 from actor.chat import ChatModel
+from actor.chat.catalogue import LARGE
 from actor.home import PROJECT_FILE, Home, project_servers
 from actor.hooks import Hook, program
 from actor.judges import ChatJudge, Judge, jev_from_keys
@@ -164,7 +165,7 @@ def _labels(options: AgentOptions, stored: Mapping[str, str]) -> dict[str, str]:
     }
     labels = {**stored, **{name: str(value) for name, value in named.items() if value}}
     if "model" not in labels:
-        raise UserError("Name a model, such as --model openai/gpt-5.")
+        raise UserError(f"Name a model, such as --model {LARGE}.")
     if options.contract:
         labels["contract"] = redact(decode(read_bytes(options.contract, MIB), options.contract))
     return labels

@@ -16,7 +16,7 @@ class JudgeKind(StrEnum):
     jev = "jev"
 
 
-Model = Annotated[str | None, typer.Option("--model", metavar="NAME", help="Such as openai/gpt-5.")]
+Model = Annotated[str | None, typer.Option("--model", metavar="NAME", help="As provider/NAME.")]
 Judge = Annotated[JudgeKind | None, typer.Option("--judge", help="Who verifies the answer. Default: llm.")]
 JudgeModel = Annotated[
     str | None, typer.Option("--judge-model", metavar="NAME", help="The LLM judge. Default: --model.")

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Final
 
 if TYPE_CHECKING:
     from contracts.evidence import Outcome
     from contracts.usage import Usage
 
-UNITS = ("calls", "tokens", "cost_usd")
+UNITS: Final = ("calls", "tokens", "cost_usd")
 
 
 @dataclass
@@ -38,7 +38,7 @@ class Spend:
         for role, usage in outcome.usage.items() or [("assay", None)]:
             self.bill(role, usage)
         for unit in UNITS:
-            if (used := _amount(outcome, unit)) is not None:
+            if (used := outcome.used(unit)) is not None:
                 self.largest[unit] = max(used, self.largest.get(unit, 0))
             elif outcome.reward is not None:
                 self.unmetered[unit] = self.unmetered.get(unit, 0) + 1
@@ -72,9 +72,3 @@ class Spend:
         known = {unit: self.at_least(unit, roles) for unit in UNITS}
         gaps = {unit for role in roles for unit in self.unreported[role]}
         return {unit: None if unit in gaps else known[unit] for unit in UNITS} | {"at_least": known}
-
-
-def _amount(outcome: Outcome, unit: str) -> float | None:
-    """What one episode used over all roles, or None if any part is unknown."""
-    parts = [getattr(usage, unit) for usage in outcome.usage.values()]
-    return sum(parts) if parts and None not in parts else None

@@ -1,5 +1,6 @@
 """The models that the project names, and the days on which providers shut older ones down."""
 
+import json
 import re
 from datetime import date, timedelta
 
@@ -48,3 +49,9 @@ def retirement(name: str, today: date | None = None) -> str | None:
         return None
     tense = "was retired" if day <= today else "will be retired"
     return f"{name} {tense} by its provider on {day}. Use a current model, such as {successor}."
+
+
+def retirements(settings: object) -> list[str]:
+    """The same, for every model that is named anywhere in these JSON settings."""
+    names = dict.fromkeys(re.findall(r'"(\w+/[\w.-]+)"', json.dumps(settings)))
+    return [said for name in names if (said := retirement(name))]

@@ -99,7 +99,7 @@ def _turn(message: Wire) -> Iterator[dict[str, Any]]:
             size = len(text) if place == last else item["size"]
             said, text = text[:size], text[size + len(_BETWEEN_MESSAGES) :]
             labels = {name: value for name, value in item.items() if name != "size"}
-            content = [{"type": "output_text", "text": said, "annotations": []}]
+            content: list[Wire] = [{"type": "output_text", "text": said, "annotations": []}]
             yield {**labels, "role": "assistant", "status": "completed", "content": content}
         elif item["type"] == "reasoning":
             yield item
@@ -112,7 +112,7 @@ def _turn(message: Wire) -> Iterator[dict[str, Any]]:
 
 def choice(response: dict[str, Any]) -> dict[str, Any]:
     """A response as a chat completion's choice. Its state repeats no text, as state is never redacted."""
-    texts, calls, items = [], [], []
+    texts, calls, items = list[str](), list[Wire](), list[Wire]()
     for item in response["output"]:
         labels = {name: item[name] for name in ("type", "id", "phase", "call_id") if item.get(name)}
         if item["type"] == "message":

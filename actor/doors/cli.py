@@ -141,7 +141,7 @@ def _show_schedules(document: dict[str, Any]) -> None:
     if not document["schedules"]:
         print("There are no schedules. To add one: crucible agent schedule add NAME CRON PROMPT")
     elif not document["serving"]:
-        terminal.tell("Nothing runs until the daemon does: crucible agent serve --model openai/gpt-5")
+        terminal.tell("Nothing runs until the daemon does: crucible agent serve --model provider/NAME")
 
 
 def _show_runs(document: dict[str, Any]) -> None:

@@ -12,7 +12,7 @@ from actor.doors import wire
 from actor.home import Home, serving, socket_file
 from contracts.errors import InfrastructureError, UserError
 
-_ABSENT = "No daemon is serving. Start one: crucible agent serve --model openai/gpt-5"
+_ABSENT = "No daemon is serving. Start one: crucible agent serve --model provider/NAME"
 
 
 class Chat:

@@ -50,7 +50,7 @@ class HarborAssay:
 
     def check(self, checkout: Path) -> None:
         self._agent.check(checkout)
-        self._vet([(case, "train") for case in self._packs.train])
+        self._vet([(case, "train") for case in (*self._packs.train, *self._packs.practice)])
         self._vet([(case, "sealed") for case in self._packs.sealed])
 
     def play(self, checkout: Path, episode: Episode) -> Played:

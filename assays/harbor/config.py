@@ -5,6 +5,7 @@ from typing import ClassVar, Literal, Self
 from pydantic import Field, JsonValue, model_validator
 
 from actor.chat import ChatModel
+from actor.chat.catalogue import SMALL
 from assays.harbor.loading import import_harbor
 from assays.protocol import AssayConfig
 
@@ -43,7 +44,7 @@ class HarborConfig(AssayConfig):
     @model_validator(mode="after")
     def _model_fits(self) -> Self:
         if self.agent == "actor" and self.model is None:
-            raise ValueError('the actor needs a model, such as model = "openai/gpt-5-mini"')
+            raise ValueError(f'the actor needs a model, such as model = "{SMALL}"')
         if self.agent != "actor" and isinstance(self.model, ChatModel):
             raise ValueError("a Harbor agent takes the model's name only: put its options in kwargs")
         return self

@@ -185,17 +185,21 @@ def _replied(contexts: list[_Context], transcript: Transcript) -> bool | None:
 def _as_recorded(record: TrialRecord, phases: list[_Phases], key: str) -> Outcome:
     """The agent's own fault scores 0 whatever the tests said: versions differ in whether they run then."""
     spent = _spent([phase.agent_result for phase in phases if phase.agent_result])
+    rewards = (record.verifier_result and record.verifier_result.rewards) or {}
+    value = next(iter(rewards.values())) if len(rewards) == 1 and key == "reward" else rewards.get(key)
     faults = [_fault(phase, phase.exception_info, record) for phase in phases if phase.exception_info]
     if faults:
         ending, detail = min(faults, key=lambda fault: fault[0].scored)
         if ending is Ending.AGENT_TIMEOUT and spent["retried_calls"]:  # The provider took some of its time.
             ending = Ending.TIMEOUT
-        failed: dict[str, Any] = {"reward": 0.0, "failure_code": ending.value}
+        passed = ending is Ending.AGENT_TIMEOUT and bool(value)
+        failed: dict[str, Any] = {
+            "reward": 0.0,
+            "failure_code": "passed_after_timeout" if passed else ending.value,
+        }
         return Outcome(
             ending=ending, detail=detail, **(failed if ending.blame is Blame.AGENT else {}), **spent
         )
-    rewards = (record.verifier_result and record.verifier_result.rewards) or {}
-    value = next(iter(rewards.values())) if len(rewards) == 1 and key == "reward" else rewards.get(key)
     if value is None or not 0 <= value <= 1:
         detail = f"The verifier wrote no reward from 0 to 1 under the name {key!r}."
         return Outcome(ending=Ending.BAD_ANSWER, detail=detail, **spent)

@@ -82,7 +82,11 @@ class HarborTasks:
                 "tasks.sealed: every task shares its name, its family or its content with a train task. "
                 "Seal other tasks, or leave the key out to search without a seal."
             )
-        return Packs(train, sealed, tuple(self._hidden), tuple(self._hidden))
+        if isinstance(tasks.practice, int):
+            practice = self._draw("practice", tasks.practice, train + sealed) if tasks.practice else []
+        else:
+            practice = self._named("practice", tasks.practice or ())
+        return Packs(train, sealed, tuple(self._hidden), tuple(self._hidden), practice)
 
     def _named(self, key: str, choice: str | tuple[str, ...]) -> list[Case]:
         if isinstance(choice, str):

@@ -90,7 +90,8 @@ class Calls:
                 failed.append(error.ending)
                 raise
 
-        retry = Retry(self._config.call_retries)
+        # A whole conversation waits on the judge, and a sealed one cannot be tried again.
+        retry = Retry(self._config.call_retries * (2 if role == "judge" else 1))
         try:
             return retry.run(attempt)[0]
         except CallError as error:

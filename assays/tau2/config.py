@@ -30,7 +30,7 @@ class ActorConfig(Frozen):
 
 
 class Tau2Config(AssayConfig):
-    version: ClassVar[int] = 1
+    version: ClassVar[int] = 2
 
     kind: Literal["tau2"] = "tau2"
     domain: Domain

@@ -5,6 +5,7 @@ import traceback
 from pathlib import Path
 from typing import Any
 
+from tau2.data_model.simulation import SimulationRun
 from tau2.data_model.tasks import Task
 from tau2.evaluator.evaluator import EvaluationType, evaluate_simulation
 from tau2.orchestrator.orchestrator import Orchestrator
@@ -15,6 +16,7 @@ from assays.tau2.config import Tau2Config
 from assays.tau2.domain import LoadedDomain
 from assays.tau2.participants import UnreadablePolicy, participants
 from assays.tau2.safety import is_safe
+from assays.tau2.survey import survey
 from assays.tau2.transcript import transcript
 from contracts.endings import Ending
 
@@ -40,15 +42,24 @@ class EpisodePlayer:
         if judge := config.verifier():
             judge.check()
 
-    def play(self, policy: str, fields: dict[str, Any], seed: int, report: Report) -> None:
+    def survey(self, fields: dict[str, Any], report: Report) -> None:
+        report(survey(Task.model_validate(fields), self.config.domain, self._domain))
+
+    def play(self, policy: str, fields: dict[str, Any], seed: int, played: Any, report: Report) -> None:
+        """With `played`, the conversation of an earlier try, only the grading is left to do."""
         random.seed(seed)
         criteria = fields.get("evaluation_criteria") or {}
         calls = Calls(self.config, seed, len(criteria.get("nl_assertions") or ()), report)
         calls.take_over()
-        orchestrator = None
+        orchestrator = simulation = None
         try:
-            orchestrator = self._arrange(policy, Task.model_validate(fields), seed, calls)
-            result = self._grade(orchestrator.run(), orchestrator.task)
+            task = Task.model_validate(fields)
+            if played:
+                simulation = SimulationRun.model_validate(played)
+            else:
+                orchestrator = self._arrange(policy, task, seed, calls)
+                simulation = orchestrator.run()
+            result = self._grade(simulation, task, report)
         except chat.CallError as error:
             result = _cut_short(error.ending, error.detail)
         except UnreadablePolicy as error:
@@ -56,7 +67,7 @@ class EpisodePlayer:
         except Exception as error:
             # Its text can quote the task or its gold answer, and faults are shown to the operator.
             result = _cut_short(Ending.ASSAY_ERROR, f"tau2 raised {_origin(error)}")
-        messages = orchestrator.trajectory if orchestrator else []
+        messages = orchestrator.trajectory if orchestrator else simulation.messages if simulation else []
         trajectory = transcript(messages)
         if result["ending"].scored:
             made = [call for turn in messages if turn.role == "assistant" for call in turn.tool_calls or ()]
@@ -82,11 +93,13 @@ class EpisodePlayer:
             seed=seed,
         )
 
-    def _grade(self, simulation: Any, task: Any) -> dict[str, Any]:
+    def _grade(self, simulation: Any, task: Any, report: Report) -> dict[str, Any]:
         reason = simulation.termination_reason.value
         if reason not in ("user_stop", "agent_stop"):
             return _cut_short(*_blame(reason, simulation.messages))
         judged = task.evaluation_criteria and "NL_ASSERTION" in task.evaluation_criteria.reward_basis
+        if judged:
+            report({"played": simulation.model_dump(mode="json")})
         kind = EvaluationType.ALL_WITH_NL_ASSERTIONS if judged else EvaluationType.ALL
         graded = evaluate_simulation(
             simulation=simulation, task=task, evaluation_type=kind, solo_mode=False, domain=self.config.domain

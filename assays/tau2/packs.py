@@ -72,6 +72,14 @@ class Tau2Tasks:
             )
         return cases
 
+    def practice(self, choice: Choice | None, others: list[Case]) -> list[Case]:
+        """A split or a count is kept apart from the other packs."""
+        if isinstance(choice, int):
+            return self._draw("practice", choice, self._splits["train"], others)
+        if isinstance(choice, str):
+            return apart(self._split("practice", choice), others)
+        return self._listed("practice", choice or ())
+
     def _cases(self, ids: Iterable[str]) -> list[Case]:
         return [case_of(self._tasks[name]) for name in ids]
 
@@ -94,7 +102,7 @@ class Tau2Tasks:
             raise UserError(f"tasks.{key} is {count}. A count of tasks cannot be negative.")
         cases = self._available(preferred, train, count)
         if len(cases) < count:
-            beside = " apart from train" if train else ""
+            beside = f" apart from {'train' if key == 'sealed' else 'the other packs'}" if train else ""
             raise UserError(f"tasks.{key} asks for {count} tasks, but only {len(cases)} exist{beside}.")
         return cases
 

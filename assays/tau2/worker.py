@@ -64,7 +64,7 @@ def _play(player: "EpisodePlayer", channel: socket.socket) -> NoReturn:
         signal.alarm(math.ceil(player.config.timeout_seconds) + GRACE_SECONDS)
         request = json.loads(channel.makefile("rb").readline())
         threading.Thread(target=_leave_when_closed, args=[channel], daemon=True).start()
-        player.play(report=report, **request)
+        (player.play if "policy" in request else player.survey)(report=report, **request)
     except Exception:
         traceback.print_exc(file=sys.stderr)
     finally:

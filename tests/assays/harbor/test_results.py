@@ -148,3 +148,11 @@ def test_where_tokens_are_not_counted_the_trajectory_shows_a_reply(tokens, turns
     graded = {"verifier_result": {"rewards": {"reward": 1}}, "agent_result": {"n_output_tokens": tokens}}
     record = TrialRecord(task_name="t", config=CLAUDE, **graded)
     assert outcome_of(record, transcript=lambda: turns).reward == reward
+
+
+def test_a_pass_that_a_timeout_zeroed_says_so():
+    found = [outcome({"reward": reward}, exception_info=raised("AgentTimeoutError")) for reward in (0, 1)]
+    assert [(each.reward, each.failure_code) for each in found] == [
+        (0, "agent_timeout"),
+        (0, "passed_after_timeout"),
+    ]

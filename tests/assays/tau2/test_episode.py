@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from assays.protocol import Tasks
 from contracts.endings import Ending
 from contracts.usage import Usage
 from tests.support.model_server import completion, error, text, tool_call, tool_calls
@@ -149,6 +150,35 @@ def test_a_judge_is_billed_and_its_faults_are_not_scored(stage, answer, expected
     outcome = stage().play(judge=[answer], case=judged).outcome
     assert (outcome.ending, outcome.reward, outcome.failure_code) == expected
     assert outcome.usage["judge"].calls >= 1
+
+
+def test_after_a_judges_outage_the_conversation_is_graded_and_not_played_again(stage):
+    case = stage().cases[1]
+    criteria = {"nl_assertions": ["The agent greets."], "reward_basis": ["NL_ASSERTION"]}
+    judged = case._replace(fields=case.fields | {"evaluation_criteria": criteria})
+    down = stage().play(judge=[error(503, headers=AT_ONCE)], case=judged)
+    met = {"expectedOutcome": "The agent greets.", "metExpectation": True, "reasoning": ""}
+    up = stage().play(judge=[json.dumps({"results": [met]})], case=judged)
+    assert (down.outcome.ending, up.outcome.reward) == (Ending.SERVER_ERROR, 1)
+    assert [request.body["model"] for request in stage().server.requests] == ["judge"]
+    assert up.trajectory == down.trajectory
+    assert (down.outcome.usage["agent"].calls, up.outcome.usage["agent"].calls) == (1, 0)
+    again = stage().play(judge=[json.dumps({"results": [met]})], case=judged).outcome
+    assert again.usage["agent"].calls == 1 and again.used("tokens") == up.outcome.used("tokens")
+
+
+def test_the_survey_says_what_an_idle_agent_then_scores(stage):
+    airline = stage("airline")
+    survey = airline.assay.survey(airline.assay.packs(Tasks(train="train", sealed=0)).train)
+    assert (list(survey.idle.values()).count(1), len(survey.idle)) == (13, 30)
+    some = [case for case in airline.cases if case.id in survey.idle][:6]
+    assert [airline.play(case=case).outcome.reward for case in some] == [survey.idle[c.id] for c in some]
+
+
+def test_the_survey_names_a_task_whose_gold_action_fails(stage):
+    retail = stage("retail")
+    survey = retail.assay.survey([case for case in retail.cases if case.id in ("0", "2", "105")])
+    assert (survey.broken, survey.idle["105"]) == (["105"], 1)
 
 
 def test_an_error_inside_tau2_is_not_scored_and_quotes_no_task(stage):

@@ -6,11 +6,11 @@ import sys
 from pathlib import Path
 
 from assays.tau2.playbook.telecom import playbook
-from tests.support.model_server import ModelServer, tool_call
+from tests.support.model_server import tool_call
+from tests.support.providers import KEY, Providers
 from tests.support.tau2 import playbook_answer
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "tau2"
-KEY = "example-key-0123456789"
 SMALLER = {
     'train = "train"': "train = 8",
     'sealed = "test"': "sealed = 8",
@@ -20,7 +20,7 @@ SMALLER = {
 
 
 def answer(request):
-    if request.body["model"] != "gpt-5":
+    if request.body["model"] != "gpt-6.2-sol":
         return playbook_answer(request)
     if request.messages[-1]["role"] == "tool":
         return "Added a rule for each fault."
@@ -38,10 +38,10 @@ def test_the_example_searches_and_seals_against_a_loopback_server(tmp_path):
     for arguments in (["init", "-q"], ["add", "."], ["commit", "-qm", "Start"]):
         subprocess.run([*git, *arguments], cwd=folder, check=True)
 
-    with ModelServer(answer) as server:
+    with Providers(answer) as server:
 
         def crucible(command):
-            environment = os.environ | {"OPENAI_BASE_URL": server.url, "OPENAI_API_KEY": KEY}
+            environment = os.environ | server.environment
             line = [sys.executable, "-P", "-m", "crucible", command, "--json"]
             done = subprocess.run(line, cwd=folder, env=environment, capture_output=True, text=True)
             assert done.returncode == 0, done.stdout + done.stderr
@@ -52,5 +52,6 @@ def test_the_example_searches_and_seals_against_a_loopback_server(tmp_path):
         assert crucible("seal")["seal"]["decision"] == "ELIGIBLE"
         assert crucible("verify")["ok"]
 
+    assert server.refused == []
     assert {request.headers["authorization"] for request in server.requests} == {f"Bearer {KEY}"}
     assert not any(KEY.encode() in path.read_bytes() for path in folder.rglob("*") if path.is_file())
