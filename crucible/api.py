@@ -61,19 +61,19 @@ class Campaign:
         return report(self.home, Path(file) if file else None, format)
 
     def show(self, task: str | None = None, **which: Any) -> dict[str, Any]:
-        """Stored episodes of a train task, or the tasks that fail. Keywords: attempt, arm, trial, id."""
+        """Stored episodes of a train task, or those that fail. Keywords: attempt, arm, edit, trial, id."""
         from crucible.reporting.episodes import show
 
         return show(self.home, task, **which)
 
     def play(self, task: str, **how: Any) -> dict[str, Any]:
-        """One train episode, off the record. Keywords: attempt, commit, trial, seed, echo."""
+        """One train episode, off the record. Keywords: attempt, commit, working_tree, trial, seed, echo."""
         from crucible.reporting.playing import play
 
         return play(self.home, task, **how)
 
     def query(self, sql: str) -> "DataFrame":
-        """One SELECT on `attempts`, `episodes`, `trajectories` or `seal`, as a pandas frame."""
+        """One SELECT on `attempts`, `edits`, `episodes`, `trajectories` or `seal`, as a pandas frame."""
         from crucible.reporting import data
 
         return data.frame(self.home, sql)
