@@ -29,9 +29,15 @@ def render(package: str, template: str, script: str | None = None, **context: An
     environment.filters |= {
         each.__name__: each for each in (clipped, counted, figure, percent, points, signed)
     }
+    environment.tests["changed"] = _is_changed
     code = files(package).joinpath("templates", script).read_text(encoding="utf-8") if script else ""
     allowed = base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()
     return environment.get_template(template).render(context, script=Markup(code), script_hash=allowed)
+
+
+def _is_changed(line: str) -> bool:
+    """Of a line of a diff, as opposed to its headers and context."""
+    return line.startswith(("+", "-")) and not line.startswith(("+++ b/", "--- a/", "+++ /dev/", "--- /dev/"))
 
 
 def _shown(value: Any) -> Any:

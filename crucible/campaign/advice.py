@@ -59,6 +59,7 @@ def _raised(home: Home, state: State, limit: str) -> bool:
     """Whether the file now allows more of what stopped the search."""
     budget = unchecked_settings(home.file).get("budget") if home.described_in else None
     was, now = state.budget.get(limit), budget.get(limit) if isinstance(budget, dict) else None
+    was = was or (state.screening.allowance if limit == "episodes" else None)
     return isinstance(was, int | float) and isinstance(now, int | float) and now > was
 
 

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from textwrap import indent
 from threading import Lock
 from typing import Annotated, Literal
@@ -12,7 +13,7 @@ import typer
 import crucible
 from artifacts.console import Json, finish, printable, table
 from artifacts.page.figures import counted
-from crucible.campaign.home import CAMPAIGN_FILE
+from crucible.campaign.home import CAMPAIGN_FILE, Home, unchecked_settings
 from crucible.cli.options import File
 from crucible.cli.reports import Name
 from crucible.reporting.heads import Document
@@ -33,9 +34,10 @@ def show(
         int | None, typer.Option(metavar="N", min=1, help="Both arms of this attempt.")
     ] = None,
     arm: Annotated[
-        Literal["baseline", "candidate"] | None,
-        typer.Option(help="One arm of that attempt, or of the latest."),
+        Literal["baseline", "candidate", "screen", "practice"] | None,
+        typer.Option(help="One arm of that attempt or of the latest, or screening's episodes."),
     ] = None,
+    edit: Annotated[int | None, typer.Option(metavar="N", min=1, help="Mixes with this edit on.")] = None,
     trial: Annotated[int | None, typer.Option(metavar="N", min=0, help="Only this trial.")] = None,
     episode: Annotated[
         int | None,
@@ -46,7 +48,9 @@ def show(
     as_json: Json = False,
 ) -> None:
     """Print the head's whole episodes on a train task. With no task, list what it fails."""
-    found = crucible.Campaign(file, name).show(task, attempt=attempt, arm=arm, trial=trial, id=episode)
+    found = crucible.Campaign(file, name).show(
+        task, attempt=attempt, arm=arm, edit=edit, trial=trial, id=episode
+    )
     finish(found, as_json, _show_episodes if "episodes" in found else _show_tasks)
 
 
@@ -55,15 +59,27 @@ def play(
     task: Annotated[str, typer.Argument(metavar="TASK", help=_TASK)],
     attempt: Annotated[int | None, typer.Option(metavar="N", min=1, help="Play that candidate.")] = None,
     commit: Annotated[str | None, typer.Option(metavar="REV", help="Play that commit.")] = None,
+    working_tree: Annotated[
+        bool, typer.Option("--working-tree", help="Play your uncommitted edits.")
+    ] = False,
     trial: Annotated[int, typer.Option(metavar="N", min=0)] = 0,
     seed: Annotated[int | None, typer.Option(min=0, help="Default: the campaign's, for that trial.")] = None,
     file: File = CAMPAIGN_FILE,
     as_json: Json = False,
 ) -> None:
     """Run one train episode of the head, off the record, with the evaluator's output in view."""
+    from crucible.reporting.playing import play as played
+
     with _echoing() as echo:
-        found = crucible.Campaign(file).play(
-            task, attempt=attempt, commit=commit, trial=trial, seed=seed, echo=echo
+        found = played(
+            _home(file),
+            task,
+            attempt=attempt,
+            commit=commit,
+            working_tree=working_tree,
+            trial=trial,
+            seed=seed,
+            echo=echo,
         )
 
     def show_played(episode: Document) -> None:
@@ -71,6 +87,15 @@ def play(
         print("\nNothing of this was recorded.")
 
     finish(found, as_json, show_played, 3 if found["reward"] is None else 0)
+
+
+def _home(file: Path) -> Home:
+    """A file that is only for `compare` has no name."""
+    from crucible.comparing.run import NAME
+
+    nameless = Home.of(file, NAME)
+    keys = unchecked_settings(nameless.file)
+    return nameless if keys and "name" not in keys else Home.of(file)
 
 
 @contextmanager

@@ -8,7 +8,9 @@ from artifacts.console import Advance, progress_display, say
 from contracts.spend import Spend
 from crucible.campaign.progress import Progress
 from crucible.cli.terminal import attempt_line, spend_line
+from crucible.reporting import edits
 from crucible.reporting.heads import shown
+from crucible.reporting.words import scale
 
 _TELLING_PAIRS = 10
 _FLAT = {
@@ -34,11 +36,19 @@ class CampaignDisplay(Progress):
         self._done, self._spend = self._done + 1, spend_line(spend.summary())
         self._advance(self._step, self._done, self._planned, self._spend)
 
+    def settled(self, edit: dict[str, Any]) -> None:
+        say(f"Edit {edit['number']}: {edits.line(edit)}")
+
     def decided(self, attempt: dict[str, Any]) -> None:
         say(f"Attempt {attempt['number']}: {attempt_line(attempt)}")
         # Tasks picked to be telling may well be all passed. All failed is worth a look even so.
         mean = attempt["baseline_mean"] and shown(attempt)["baseline_mean"]
-        if mean in self._flat and mean == attempt["candidate_mean"] and attempt["pairs"] >= _TELLING_PAIRS:
+        if (
+            not scale(attempt)
+            and mean in self._flat
+            and mean == attempt["candidate_mean"]
+            and attempt["pairs"] >= _TELLING_PAIRS
+        ):
             self.note(self._flat.pop(mean))
 
 

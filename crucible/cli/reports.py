@@ -67,7 +67,8 @@ def report(
 @app.command()
 def query(
     sql: Annotated[
-        str, typer.Argument(metavar="SQL", help="One SELECT on attempts, episodes, trajectories or seal.")
+        str,
+        typer.Argument(metavar="SQL", help="One SELECT on attempts, edits, episodes, trajectories or seal."),
     ],
     names: Names = None,
     every: Every = False,

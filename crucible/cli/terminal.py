@@ -6,7 +6,7 @@ from typing import Any
 
 from artifacts.console import DASH, figure, printable, table
 from artifacts.page.figures import clipped, counted, points
-from crucible.reporting import overview
+from crucible.reporting import edits, overview
 from crucible.reporting.answer import QUESTIONS, answer
 from crucible.reporting.heads import Document, shown
 from crucible.reporting.summary import notable
@@ -21,11 +21,12 @@ from crucible.reporting.words import (
     phase,
     plain_means,
     score,
+    title_of,
     used,
     why,
 )
 
-SHOWN_ATTEMPTS = 12
+SHOWN_ATTEMPTS, SHOWN_EDITS = 12, 40
 WIDTH = 100
 
 
@@ -53,6 +54,8 @@ def show_status(status: Document) -> None:
     found = answer(status)
     lines = [f"Campaign {status['campaign']}: {phase(status)}"]
     lines += filter(None, [status["stop_detail"], (status["seal"] or {}).get("detail")])
+    if status["edits"]:
+        lines += ["", *_edit_lines(status)]
     if status["attempts"]:
         lines += ["", *_attempt_lines(status["attempts"], status["stop_detail"] or "")]
     if amended := amendment(status):
@@ -110,6 +113,32 @@ def _cell(value: Any) -> str:
     return clipped(printable(" ".join(text.split())), 200)
 
 
+def _edit_lines(status: Document) -> list[str]:
+    listed = edits.ranked(status["edits"])[:SHOWN_EDITS]
+    header = ["edit", "state", "effect", f"{100 * listed[0]['level']:g}% interval", "episodes", "change"]
+    heading, *rows = table([header, *map(_edit_cells, listed)], right={0, 2, 3, 4})
+    lines = [heading]
+    for edit, row in zip(listed, rows, strict=True):
+        cause = f"{edits.why(edit)} {' '.join((edit['detail'] or '').split())[-300:]}".strip()
+        lines += [row, f"{'':15}{cause}"] if edit["state"] == "invalid" else [row]
+    more = " `crucible report` shows them all." if status["edits"][SHOWN_EDITS:] else ""
+    return [
+        *lines,
+        fill(f"{edits.tally(status['edits'])}{more} {edits.ESTIMATE} {edits.draft(status)}", WIDTH),
+    ]
+
+
+def _edit_cells(edit: Document) -> list[str]:
+    return [
+        str(edit["number"]),
+        edit["state"],
+        points(edit["effect"]),
+        DASH if edit["lower"] is None else f"{points(edit['lower'])} to {points(edit['upper'])}",
+        f"{edit['episodes']:,}",
+        clipped(" ".join(edit["summary"].split()), 54),
+    ]
+
+
 def _attempt_lines(attempts: list[Document], said: str) -> list[str]:
     listed = notable(attempts, SHOWN_ATTEMPTS)
     header = ["   #", "verdict", "head", "cand.", "gain", "pairs", "episodes", "change"]
@@ -134,5 +163,5 @@ def _attempt_cells(attempt: Document) -> list[str]:
         gain(attempt, attempt["improvement"]),
         f"{attempt['pairs']}/{attempt['planned_pairs']}" if attempt["pairs"] else DASH,
         figure(attempt["episodes"]),
-        clipped(" ".join(attempt["summary"].split()), 60),
+        clipped(" ".join(title_of(attempt).split()), 60),
     ]

@@ -5,20 +5,19 @@ The terminal, the page and the Markdown all give this one answer. `status` loads
 
 from collections import Counter
 
-from artifacts.console import DASH
 from artifacts.page.figures import counted
+from crucible.reporting import edits
 from crucible.reporting.heads import Document, train_score
 from crucible.reporting.words import (
     achieved,
     arm_use,
     command_for,
-    duration,
+    cost,
     finding,
     gain,
     interval,
     mean,
     scale,
-    used,
     why,
 )
 
@@ -71,6 +70,10 @@ def _verdicts(status: Document) -> Counter[str | None]:
     return Counter(attempt["verdict"] for attempt in status["attempts"])
 
 
+def _screened(status: Document) -> bool:
+    return any(edit["effect"] is not None for edit in status["edits"])
+
+
 def _headline(status: Document) -> str:
     seal, verdicts = status["seal"] or {}, _verdicts(status)
     if seal.get("decision") == "ELIGIBLE":
@@ -83,18 +86,31 @@ def _headline(status: Document) -> str:
             "Could not tell": "The sealed test could not tell whether the kept changes help",
         }.get(finding(seal).word, "The sealed test did not confirm the kept changes")
     if verdicts["KEEP"]:
-        return f"{counted(verdicts['KEEP'], 'change')} kept, not yet confirmed"
+        kept = sum(map(edits.in_head, status["edits"]))
+        count = counted(kept, "edit") if kept else counted(verdicts["KEEP"], "change")
+        return f"{count} kept, not yet confirmed on sealed tasks"
+    if drafted := edits.unconfirmed(status):
+        return f"{counted(drafted, 'edit')} on a draft that no verdict has kept"
+    if not verdicts["REJECT"] and _screened(status):
+        return f"No edit has been adopted{' so far' if status['running'] else ''}"
     if verdicts["REJECT"]:
         return f"No candidate has been shown to be better{' so far' if status['running'] else ''}"
-    return "No candidate could be measured" if verdicts["INVALID"] else "Nothing has been measured yet"
+    refused = status["edits"] and all(edit["state"] == "invalid" for edit in status["edits"])
+    return (
+        "No candidate could be measured"
+        if verdicts["INVALID"] or refused
+        else "Nothing has been measured yet"
+    )
 
 
 def _improved(status: Document) -> Document:
     """Only the seal gives a gain: see `heads`."""
     seal, verdicts = status["seal"] or {}, _verdicts(status)
-    tally = f"{verdicts['KEEP']} kept, {verdicts['REJECT']} rejected, {verdicts['INVALID']} invalid."
+    tally = (
+        f"Attempts: {verdicts['KEEP']} kept, {verdicts['REJECT']} rejected, {verdicts['INVALID']} invalid."
+    )
     if not verdicts["KEEP"]:
-        short = "Not shown" if verdicts["REJECT"] else "Not measured"
+        short = "Not shown" if verdicts["REJECT"] or _screened(status) else "Not measured"
         return _say(short, "The head is still the start.", tally if status["attempts"] else "", tone="plain")
     if seal.get("improvement") is None:
         scored = train_score(status, status["head"])
@@ -123,7 +139,9 @@ def _trust(status: Document) -> Document:
         risk = "A KEEP can be luck, or fit only the train tasks. Only a sealed test confirms a gain."
         return _say("Not confirmed", risk, tone="warn")
     hidden = (
-        "A small gain can go unseen. crucible plan tells how small." if _verdicts(status)["REJECT"] else ""
+        "A small gain can go unseen. crucible plan tells how small."
+        if _verdicts(status)["REJECT"] or _screened(status)
+        else ""
     )
     return _say("No gain is claimed", hidden, tone="plain")
 
@@ -150,19 +168,13 @@ def _cost(status: Document) -> Document:
         return _say("Not known", "A bundle holds only the episodes behind its KEEPs.", tone="plain")
     seal = status["seal"]
     spends = [status["spend"], *([seal["spend"], seal["canary"]] if seal else [])]
-    episodes, faults, seconds = (
-        sum(spend[key] for spend in spends) for key in ("episodes", "faults", "wall_seconds")
-    )
+    faults = sum(spend["faults"] for spend in spends)
     if not any(spend["roles"] for spend in spends):
         return _say("Nothing yet")
-    dollars = used("cost_usd", *spends) if any(spend["at_least"]["cost_usd"] for spend in spends) else ""
-    tokens = used("tokens", *spends)
     calls = {use["calls"] for spend in spends for role, use in spend["roles"].items() if role != "producer"}
     unpriced = {role for spend in spends for role, use in spend["roles"].items() if use["cost_usd"] is None}
     return _say(
-        dollars.capitalize() or counted(episodes, "episode"),
-        f"{counted(episodes, 'episode')} in" if dollars else "They took",
-        duration(seconds) + ("." if tokens in (DASH, "0") else f", with {tokens} tokens."),
+        *cost(spends),
         f"The cost is unknown for: {', '.join(sorted(unpriced))}." if unpriced else "",
         "No episode called a model." if calls == {0} else "",
         f"The seal took {counted(seal['episodes'], 'episode')} and a canary." if seal else "",

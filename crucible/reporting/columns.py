@@ -8,6 +8,7 @@ from statistics import fmean
 from crucible.reporting.heads import Document, heads
 from crucible.reporting.sources import Source
 from crucible.reporting.warehouse import Tables
+from crucible.reporting.words import command_for, title_of
 
 ByTask = dict[str, list[Document]]
 """Rows of the `episodes` table."""
@@ -22,11 +23,11 @@ class Column:
     note: str
     """With `name`, it tells this column from the others, as in "Head" and "from #4"."""
     title: str
+    command: str
+    """With a task after it, this gives what a page has no room for."""
     where: str
     """A condition on the `episodes` table, whose parameters are `values`."""
     values: tuple[object, ...]
-    options: tuple[str, ...] = ()
-    """What makes `crucible show` print it."""
     against: "Column | None" = None
     attempt: Document | None = None
     """For a candidate, as it is `shown`."""
@@ -53,7 +54,34 @@ def present_head(source: Source) -> Column:
     """Its episodes as the head, and those with which it won its KEEP."""
     head = source.status["head"] or ""
     title = f"The head now, {head[:12]}"
-    return Column(source, "Head", "now", title, f"{_ARMS} AND commit = ?", (head,))
+    return Column(source, "Head", "now", title, _show(source), f"{_ARMS} AND commit = ?", (head,))
+
+
+def mixes(source: Source, edit: int | None = None) -> Column:
+    """Screening's episodes, each of the draft with some edits switched on."""
+    where, title = "arm = 'screen'", "Screening: the draft with mixes of edits"
+    if edit is None:
+        return Column(source, "Screening", "mixes", title, _show(source, "--arm", "screen"), where, ())
+    title, command = f"Screening with edit {edit} on", _show(source, "--edit", str(edit))
+    return Column(source, "Edit", str(edit), title, command, f"{where} AND list_contains(edits, ?)", (edit,))
+
+
+def practice(source: Source) -> Column:
+    title = "The draft on practice tasks"
+    return Column(
+        source, "Draft", "practice", title, _show(source, "--arm", "practice"), "arm = 'practice'", ()
+    )
+
+
+def subject(source: Source) -> Column:
+    """What people mean unless they say: the head or, until an attempt has measured that, the mixes."""
+    screened = any(edit["episodes"] for edit in source.status["edits"])
+    measured = any(attempt.measured for attempt in source.state.attempts)
+    return mixes(source) if screened and not measured else present_head(source)
+
+
+def _show(source: Source, *options: str) -> str:
+    return command_for(source.status, "show", *options)
 
 
 def attempt_columns(source: Source, attempts: Sequence[Document]) -> list[Column]:
@@ -64,7 +92,7 @@ def attempt_columns(source: Source, attempts: Sequence[Document]) -> list[Column
         if not stored.measured:
             continue
         contract, generation = attempt.get("contract", source.status["contract"]), stored.proposed.generation
-        options = ("--attempt", str(number))
+        command = _show(source, "--attempt", str(number))
         if (contract, generation) not in met:
             head = lineage[generation]
             note = f"from #{head.attempt}" if generation else "at start"
@@ -72,17 +100,17 @@ def attempt_columns(source: Source, attempts: Sequence[Document]) -> list[Column
             if contract != source.status["contract"]:
                 note, title = f"{note}*", f"{title}, before an upgrade amended the contract"
             series = contract, generation, head.commit
-            met[contract, generation] = Column(source, "Head", note, title, _SERIES, series, options)
+            met[contract, generation] = Column(source, "Head", note, title, command, _SERIES, series)
             columns.append(met[contract, generation])
         columns.append(
             Column(
                 source,
                 f"#{number}",
                 attempt["verdict"] or "under way",
-                f"Attempt {number}, {attempt['commit'][:12]}: {attempt['summary']}".removesuffix(": "),
+                f"Attempt {number}, {attempt['commit'][:12]}: {title_of(attempt)}".removesuffix(": "),
+                command,
                 f"{_SERIES} AND attempt <= ?",  # A later attempt may measure the same commit further.
                 (contract, generation, attempt["commit"], number),
-                options,
                 met[contract, generation],
                 attempt,
             )

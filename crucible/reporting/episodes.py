@@ -6,11 +6,20 @@ from difflib import get_close_matches
 
 from contracts.errors import UserError
 from crucible.campaign.home import Home
-from crucible.reporting.columns import Column, attempt_columns, changes, failures, present_head, vetoes
+from crucible.reporting.columns import (
+    Column,
+    attempt_columns,
+    changes,
+    failures,
+    mixes,
+    practice,
+    subject,
+    vetoes,
+)
 from crucible.reporting.heads import Document, shown
 from crucible.reporting.sources import Source, open_campaign
 from crucible.reporting.warehouse import Tables, open_warehouse
-from crucible.reporting.words import ARMS, command_for
+from crucible.reporting.words import ARMS
 
 
 def show(
@@ -19,24 +28,25 @@ def show(
     *,
     attempt: int | None = None,
     arm: str | None = None,
+    edit: int | None = None,
     trial: int | None = None,
     id: int | None = None,
 ) -> Document:
     """The episodes of a task, or one by its id. With neither, the tasks that are worth a look."""
-    if arm not in (None, *ARMS):
-        raise UserError(f"There is no arm {arm!r}. Choose {' or '.join(ARMS)}.")
-    if id is not None and {task, attempt, arm, trial} != {None}:
-        raise UserError("An id names one episode. Give it with no task, attempt, arm or trial.")
+    if arm not in (None, *ARMS, "screen", "practice"):
+        raise UserError(f"There is no arm {arm!r}. Choose baseline, candidate, screen or practice.")
+    if id is not None and {task, attempt, arm, edit, trial} != {None}:
+        raise UserError("An id names one episode. Give it with no task, attempt, arm, edit or trial.")
     with open_campaign(home) as source, open_warehouse([source]) as db:
         if id is not None:
-            columns = [Column(source, "", "", f"Episode {id}", "id = ?", (min(id, 2**62),))]
+            columns = [Column(source, "", "", f"Episode {id}", "", "id = ?", (min(id, 2**62),))]
             if not (task := next(iter(columns[0].episodes(db, "task")), None)):
                 raise UserError(f"The table `episodes` has no id {id}. Sealed episodes are never shown.")
         else:
-            columns = _chosen(source, attempt, arm)
+            columns = _chosen(source, attempt, arm, edit)
             if task is None:
                 return {"campaign": home.campaign} | _listing(db, columns[-1], trial)
-            task = task_named(task, source.tasks)
+            task = task_named(task, columns[0].episodes(db, "task") if arm == "practice" else source.tasks)
         episodes = [
             each | {"of": column.title, "trajectory": source.trajectory(each["id"])}
             for column in columns
@@ -70,10 +80,16 @@ def task_named(name: str, tasks: Collection[str]) -> str:
     )
 
 
-def _chosen(source: Source, number: int | None, arm: str | None) -> list[Column]:
+def _chosen(source: Source, number: int | None, arm: str | None, edit: int | None) -> list[Column]:
     """An arm with no attempt means that of the latest one."""
+    if edit is not None or arm in ("screen", "practice"):
+        if number is not None or (edit is not None and arm not in (None, "screen")):
+            raise UserError("Screening and practice belong to no attempt or its arms. Choose one of them.")
+        if edit is not None and edit not in source.state.screening.edits:
+            raise UserError(f"There is no edit {edit}. `crucible status` lists them.")
+        return [practice(source) if arm == "practice" else mixes(source, edit)]
     if number is None and arm is None:
-        return [present_head(source)]
+        return [subject(source)]
     measured = [each.number for each in source.state.attempts if each.measured]
     if number is None and measured:
         number = measured[-1]
@@ -89,11 +105,11 @@ def _chosen(source: Source, number: int | None, arm: str | None) -> list[Column]
 def _listing(db: Tables, column: Column, trial: int | None) -> Document:
     if trial is not None:
         raise UserError("Name a task to see one of its trials.")
-    status, fields = column.source.status, "task, trial, reward, failure_code, ending"
+    fields = "task, trial, reward, failure_code, ending"
     played = column.episodes(db, fields)
     found: Document = {
         "of": column.title,
-        "tasks": len(column.source.tasks),
+        "tasks": len(played) if column.note == "practice" else len(column.source.tasks),
         "played": len(played),
         "failures": failures(played),
     }
@@ -105,7 +121,7 @@ def _listing(db: Tables, column: Column, trial: int | None) -> Document:
             "vetoes": vetoes(db, column),
         }
     worst = found["failures"][0]["task"] if found["failures"] else next(iter(played), None)
-    return found | {"next": worst and f"{command_for(status, 'show', *column.options)} {argument(worst)}"}
+    return found | {"next": worst and f"{column.command} {argument(worst)}"}
 
 
 def argument(task: str) -> str:

@@ -11,7 +11,7 @@ from crucible.reporting.columns import Column, cause, changes, mean_reward
 from crucible.reporting.heads import Document
 from crucible.reporting.steps import Step, steps
 from crucible.reporting.warehouse import Tables
-from crucible.reporting.words import command_for, facts, finding
+from crucible.reporting.words import facts, finding
 
 TASKS, CELLS = 20_000, 300_000
 EPISODES, CHARACTERS = 30_000, 30_000_000
@@ -59,7 +59,7 @@ def grid(db: Tables, columns: Sequence[Column], families: dict[str, str]) -> Doc
             | {
                 "tone": finding(column.attempt).tone if column.attempt else "accent",
                 "against": against[at],
-                "command": command_for(column.source.status, "show", *column.options),
+                "command": column.command,
                 "means": [_number(means[at][task]) if task in means[at] else None for task in tasks],
                 "fixed": [places[task] for task, gain in gains[at].items() if gain > 0 and task in places],
                 "broken": [places[task] for task, gain in gains[at].items() if gain < 0 and task in places],

@@ -3,14 +3,15 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from datetime import date
 from typing import Any
 
 from artifacts.page.figures import clipped
 from artifacts.page.shell import render
 from contracts.endings import Ending
-from crucible.reporting import curves, overview, words
+from crucible.reporting import curves, edits, overview, words
 from crucible.reporting.answer import QUESTIONS, answer
-from crucible.reporting.columns import Column, attempt_columns, failures, present_head, vetoes
+from crucible.reporting.columns import Column, attempt_columns, failures, mixes, present_head, subject, vetoes
 from crucible.reporting.grid import CELLS, grid
 from crucible.reporting.heads import Document, shown, train_score
 from crucible.reporting.sources import Source
@@ -31,8 +32,14 @@ def page(status: Document, source: Source | None = None) -> str:
         with open_warehouse([source]) as db:
             details = _details(db, source)
     scored = train_score(status, status["seal"]["commit"] if status["seal"] else status["head"])
-    return _render(
-        "report.html", status=status, answer=answer(status), questions=QUESTIONS, train=scored, **details
+    return rendered(
+        "report.html",
+        status=status,
+        answer=answer(status),
+        questions=QUESTIONS,
+        edits=edits,
+        train=scored,
+        **details,
     )
 
 
@@ -48,26 +55,33 @@ def overview_page(sources: Sequence[Source]) -> str:
     with open_warehouse(sources) as db:
         found = grid(db, columns, tasks) if columns else None
     statuses = [source.status for source in sources]
-    return _render("overview.html", statuses=statuses, overview=overview, grid=found)
+    return rendered("overview.html", statuses=statuses, overview=overview, grid=found)
 
 
-def _render(template: str, **context: Any) -> str:
+def rendered(template: str, **context: Any) -> str:
     return render(
-        "crucible.reporting", template, "grid.js" if context["grid"] else None, words=words, **context
+        "crucible.reporting",
+        template,
+        "grid.js" if context["grid"] else None,
+        words=words,
+        today=date.today(),
+        **context,
     )
 
 
 def _details(db: Tables, source: Source) -> Document:
     status, tasks = source.status, source.tasks
     attempts = list(map(shown, status["attempts"]))
-    measured = [attempt for attempt in attempts if attempt["improvement"] is not None]
-    ends = [abs(attempt[end]) for attempt in measured for end in ("lower", "upper", "improvement")]
     rows, first = notable(attempts, ROWS), notable(attempts, OPEN_ROWS)
     played = [each for each, stored in zip(attempts, source.state.attempts, strict=True) if stored.measured]
     room = min(COLUMNS, max(2, CELLS // (len(tasks) * source.contract["pack"]["trials"])))
     history = attempt_columns(source, notable(played, room))
-    head = present_head(source)
+    head = subject(source)
     columns = _with_head(head, history)
+    if any(edit["episodes"] for edit in status["edits"]) and history:
+        columns.append(mixes(source))
+    listed = edits.ranked(status["edits"])[:ROWS]
+    spans = [abs(edit[end]) for edit in listed for end in ("lower", "upper") if edit[end] is not None]
     of_head = head.episodes(db, "task, reward, failure_code, ending")
     failed = failures(of_head)
     return {
@@ -77,21 +91,30 @@ def _details(db: Tables, source: Source) -> Document:
         "tally": Counter(reason for attempt in attempts for reason in words.reasons(attempt)).most_common(8),
         "rows": first,
         "more_rows": [attempt for attempt in rows if attempt not in first],
-        "reach": max([0.1, *ends]),
-        "diffs": dict(_diffs(source, _changes(notable(attempts, DIFFS)))),
+        "reach": words.reach(*attempts),
+        "diffs": dict(diffs(source, _changes(notable(attempts, DIFFS)))),
         "vetoes": {
             column.attempt["number"]: vetoes(db, column)
             for column in attempt_columns(source, rows)
             if column.attempt
         },
         "places": {column.attempt["number"]: at for at, column in enumerate(columns) if column.attempt},
+        "listed_edits": listed,
+        "edit_reach": max([0.05, *spans]),
+        "edit_diffs": dict(diffs(source, _edit_changes(listed[:DIFFS]))),
+        "subject": head,
         "failures": failed,
         "played": len(of_head),
-        "codes": sum((Counter(each["codes"]) for each in failed), Counter()).most_common(),
+        "codes": failure_codes(failed),
         "grid": grid(db, columns, tasks) if of_head or history else None,
         "all_columns": len(played) <= room,
         "endings": [(Ending(name), count) for name, count in db.sql(_ENDINGS).fetchall()],
     }
+
+
+def failure_codes(failed: list[Document]) -> list[tuple[str, int]]:
+    """With the episodes that have each, the commonest first."""
+    return Counter(code for each in failed for code in Counter(each["codes"]).elements()).most_common()
 
 
 def _with_head(head: Column, history: list[Column]) -> list[Column]:
@@ -108,7 +131,11 @@ def _changes(attempts: list[Document]) -> Iterator[tuple[int, str, str]]:
             yield attempt["number"], attempt["baseline"], attempt["commit"]
 
 
-def _diffs(
+def _edit_changes(listed: list[Document]) -> list[tuple[int, str, str]]:
+    return [(edit["number"], edit["base"], edit["commit"]) for edit in listed if edit["commit"]]
+
+
+def diffs(
     source: Source, changes: Iterable[tuple[int, str, str]]
 ) -> Iterator[tuple[int, tuple[list[str], bool]]]:
     """By number, the lines of a diff and whether they are all there, until the page has its share."""

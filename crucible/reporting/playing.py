@@ -5,12 +5,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from actor.redaction import redacted
+from artifacts.settings import read_settings
 from assays.protocol import Episode
 from attestation.state import State
 from contracts.errors import UserError
 from contracts.spend import UNITS
 from crucible.campaign.home import Home
 from crucible.campaign.setup import Setup, open_setup
+from crucible.comparing.run import CompareConfig
+from crucible.comparing.snapshot import snapshot
 from crucible.reporting.episodes import task_named
 from crucible.reporting.heads import Document
 
@@ -21,24 +24,28 @@ def play(
     *,
     attempt: int | None = None,
     commit: str | None = None,
+    working_tree: bool = False,
     trial: int = 0,
     seed: int | None = None,
     echo: Callable[[bytes], None] = lambda _: None,
 ) -> Document:
     """With the seed that the campaign gives this task and trial, so a stored episode can be played again."""
-    if attempt is not None and commit is not None:
-        raise UserError("Name an attempt or a commit, not both.")
+    if (attempt is not None) + (commit is not None) + working_tree > 1:
+        raise UserError("Choose one of an attempt, a commit and the working tree.")
     state = State()
     if home.started:
         with home.reading() as records:
             state = State.of(records.ledger())
     with (
         TemporaryDirectory(prefix="crucible-play-", dir=home.git_dir) as room,
-        open_setup(home, Path(room), echo=echo) as setup,
+        open_setup(home, Path(room), read_settings(home.file, CompareConfig), echo) as setup,
     ):
         cases = {case.id: case for case in setup.packs.train}
         case = cases[task_named(task, cases)]
-        commit, generation, title = _player(setup, state, attempt, commit)
+        if working_tree:
+            commit, generation, title = snapshot(setup.repository), state.generation, "The working tree"
+        else:
+            commit, generation, title = _player(setup, state, attempt, commit)
         contract = setup.contract(commit, setup.config.budget)
         if seed is None:
             seed = contract.episode_seed(generation, case.id, trial)

@@ -6,9 +6,8 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from actor.redaction import redact, redacted
 from artifacts.lock import is_held
@@ -30,14 +29,15 @@ class Source:
     records: Records
     state: State
     status: Document
+    contracts: dict[str, Document]
+    """By id: the frozen one, then its amendments."""
     patch: Callable[[str, str], str]
     """From one commit to another. Empty where it is not at hand."""
 
-    @cached_property
-    def contracts(self) -> dict[str, Document]:
-        """By id: the frozen one, then its amendments."""
-        entries = self.state.contracts
-        return {entry.contract: json.loads(self.records.document(entry.contract_sha256)) for entry in entries}
+    @classmethod
+    def of(cls, records: Records, state: State, status: Document, patch: Callable[[str, str], str]) -> Self:
+        texts = {entry.contract: records.document(entry.contract_sha256) for entry in state.contracts}
+        return cls(records, state, status, {key: json.loads(text) for key, text in texts.items()}, patch)
 
     @property
     def contract(self) -> Document:
@@ -63,7 +63,7 @@ class Source:
 def open_campaign(home: Home) -> Iterator[Source]:
     with home.reading() as records, closing(Repository(home.root)) as repository:
         found = status.of_records(home, records, is_held(home.lock))
-        yield Source(records, State.of(records.ledger()), found, repository.diff)
+        yield Source.of(records, State.of(records.ledger()), found, repository.diff)
 
 
 class _Unpacked(Records):
@@ -99,4 +99,4 @@ def open_bundle(path: Path) -> Iterator[Source]:
         found = status.document(home, records, state, dict.fromkeys(STAGES, Spend()))
         found |= {"episodes": None, "spend": None, "bundle": str(path), "next_reason": "bundle"}
         found["next"] = shlex.join(["crucible", "verify", str(path)])
-        yield Source(records, state, found, lambda _, after: patches.get(after, ""))
+        yield Source.of(records, state, found, lambda _, after: patches.get(after, ""))

@@ -1,8 +1,9 @@
 """The short report in Markdown, for a pull request."""
 
 from artifacts.console import DASH
-from artifacts.page.figures import clipped, counted
+from artifacts.page.figures import clipped, counted, points
 from artifacts.page.markdown import code, table, text
+from crucible.reporting import edits
 from crucible.reporting.answer import QUESTIONS, answer
 from crucible.reporting.heads import Document, shown
 from crucible.reporting.words import (
@@ -14,6 +15,7 @@ from crucible.reporting.words import (
     interval,
     phase,
     plain_means,
+    title_of,
     why,
 )
 
@@ -35,6 +37,11 @@ def summary(status: Document) -> str:
         "\n".join(replies),
     ]
     blocks += filter(None, [amendment(status)])
+    if status["edits"]:
+        rows = map(_edit_row, edits.ranked(status["edits"])[:SHOWN])
+        more = f" The first {SHOWN} are shown." if status["edits"][SHOWN:] else ""
+        blocks.append(f"{edits.tally(status['edits'])}{more} {edits.ESTIMATE} {edits.draft(status)}".strip())
+        blocks.append(table(["Edit", "State", "Change", "Effect", "Interval", "Why"], rows))
     if listed := notable(attempts, SHOWN):
         blocks.append(table(["#", "Verdict", "Change", "Gain", "Interval", "Why"], map(_row, listed)))
         if len(listed) < len(attempts):
@@ -50,11 +57,17 @@ def notable(attempts: list[Document], limit: int) -> list[Document]:
     return sorted(map(shown, ranked[-limit:]), key=lambda attempt: attempt["number"])
 
 
+def _edit_row(edit: Document) -> list[str]:
+    change = code(clipped(edit["summary"], 80)) or DASH
+    figures = points(edit["effect"]), edits.interval(edit)
+    return [str(edit["number"]), edit["state"], change, *figures, text(edits.why(edit))]
+
+
 def _row(attempt: Document) -> list[str]:
     return [
         str(attempt["number"]),
         attempt["verdict"] or "under way",
-        code(clipped(attempt["summary"], 80)) or DASH,
+        code(clipped(title_of(attempt), 80)) or DASH,
         gain(attempt, attempt["improvement"], unit=True),
         interval(attempt),
         text(f"{why(attempt)} {plain_means(attempt)} {arm_use(attempt)}"),

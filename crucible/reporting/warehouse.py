@@ -18,6 +18,7 @@ import pyarrow as pa
 
 from actor.redaction import redact
 from artifacts.scratch import scratch_in
+from attestation.ledger import RoundPlanned
 from attestation.state import Attempt, State
 from contracts.errors import RecordError
 from contracts.spend import UNITS
@@ -25,7 +26,7 @@ from crucible.reporting.heads import Document, shown
 from crucible.reporting.sources import Source
 
 Tables = duckdb.DuckDBPyConnection
-TABLES = ("attempts", "episodes", "trajectories", "seal")
+TABLES = ("attempts", "edits", "episodes", "trajectories", "seal")
 OPEN_STAGES = ("train", "canary")
 MEMORY = "300MB"
 """Beyond this DuckDB spills to the temporary folder."""
@@ -45,14 +46,19 @@ _EPISODES = f"""
 INSERT INTO episodes BY NAME
 SELECT $campaign AS campaign, * REPLACE (
         CASE WHEN contract IN (SELECT unnest($contracts)) THEN attempt END AS attempt,
-        len(retried_calls) AS retried_calls, nullif(detail, '') AS detail),
+        len(retried_calls) AS retried_calls, nullif(detail, '') AS detail,
+        CASE WHEN arm = 'screen' THEN edits END AS edits),
     {", ".join(f"total([used.{unit} FOR used IN map_values(usage)]) AS {unit}" for unit in UNITS)}
-FROM (SELECT * EXCLUDE (text), unnest(from_json_strict(text, '{json.dumps(_ROW)}')) FROM batch)
-LEFT JOIN families USING (contract, task) ORDER BY id
+FROM (SELECT * EXCLUDE (text), (text ->> 'score')::DOUBLE AS score, unnest(from_json_strict(text, '{json.dumps(_ROW)}'))
+    FROM batch)
+LEFT JOIN families USING (contract, task) LEFT JOIN mixes USING (commit) ORDER BY id
 """
+# Screening's episodes are on the bill of the attempt that follows them.
 _BILLS = f"""
-SELECT attempt, {", ".join(f"CASE WHEN count({unit}) = count(*) THEN sum({unit}) END" for unit in UNITS)}
-FROM episodes WHERE campaign = ? GROUP BY attempt
+SELECT coalesce(attempt, number), {", ".join(f"CASE WHEN count({unit}) = count(*) THEN sum({unit}) END" for unit in UNITS)}
+FROM (FROM episodes WHERE campaign = $campaign AND stage = 'train' AND contract IN (SELECT unnest($contracts)))
+ASOF LEFT JOIN (SELECT unnest($numbers::INTEGER[]) AS number, unnest($ends::BIGINT[]) AS last) ON id <= last
+GROUP BY 1
 """
 _TRAJECTORIES = """
 INSERT INTO trajectories BY NAME SELECT campaign, id, attempt, arm, task, trial, reward, trajectory
@@ -111,6 +117,10 @@ def _load_episodes(db: Tables, source: Source) -> None:
     ]
     shape = pa.schema(dict.fromkeys(("contract", "task", "family"), "string"))
     db.register("families", pa.Table.from_pylist(families, shape))
+    rounds = (entry for entry in source.state.screening.history if isinstance(entry, RoundPlanned))
+    mixes = {mix["commit"]: mix["edits"] for entry in rounds for mix in entry.mixes}
+    edits = pa.array(mixes.values(), pa.list_(pa.int32()))
+    db.register("mixes", pa.table({"commit": pa.array(mixes, "string"), "edits": edits}))
     unsealed = (stored for stored in source.records.episodes() if stored.stage in OPEN_STAGES)
     for batch in batched(unsealed, BATCH):
         ids, stages, attempts, arms, _, texts, _ = zip(*batch, strict=True)
@@ -148,14 +158,16 @@ def _load_trajectories(db: Tables, source: Source) -> None:
 
 def _load_verdicts(db: Tables, source: Source) -> None:
     state, status = source.state, source.status
-    billed = db.execute(_BILLS, [status["campaign"]]).fetchall()
+    ends = {each.decided.episodes: each.number for each in reversed(state.attempts) if each.decided}
+    scope = {"campaign": status["campaign"], "contracts": [*source.contracts]}
+    billed = db.execute(_BILLS, scope | {"numbers": [*ends.values()], "ends": [*ends]}).fetchall()
     bills = {number: dict(zip(UNITS, bill, strict=True)) for number, *bill in billed}
     attempts = [
         shown(document) | _more(state, attempt) | bills.get(attempt.number, dict.fromkeys(UNITS, 0))
         for attempt, document in zip(state.attempts, status["attempts"], strict=True)
     ]
     seals = [status["seal"] | status["seal"]["spend"]] if status["seal"] else []
-    for name, rows in ("attempts", attempts), ("seal", seals):
+    for name, rows in ("attempts", attempts), ("edits", status.get("edits", [])), ("seal", seals):
         table = db.table(name)
         shape = json.dumps([dict(zip(table.columns, map(str, table.types), strict=True))])
         text = json.dumps([row | {"campaign": status["campaign"]} for row in rows])

@@ -84,6 +84,11 @@ def reasons(attempt: Document) -> list[str]:
     return list(map(explain, codes))
 
 
+def title_of(attempt: Document) -> str:
+    """A draft's summary goes on to list its edits."""
+    return str(attempt["summary"]).strip().partition("\n")[0]
+
+
 def why(attempt: Document) -> str:
     """The reasons of a `shown` attempt or of the seal, and where it was stopped."""
     stop = "Stopped at {pairs:,} of {planned_pairs:,} pairs.".format_map
@@ -116,6 +121,12 @@ def margin(attempt: Document) -> float | None:
     """The gain that a candidate must be shown to beat, where that is not zero."""
     allowed = (attempt.get("goal") or {}).get("margin")
     return -allowed if allowed else None
+
+
+def reach(*attempts: Document) -> float:
+    """How far from zero a drawing of these intervals must go."""
+    ends = [each[end] for each in attempts for end in ("lower", "upper", "improvement")]
+    return max([0.1, *(abs(end) for end in [*ends, *map(margin, attempts)] if end)])
 
 
 def score(attempt: Document, value: float | None) -> str:
@@ -202,6 +213,8 @@ def facts(episode: Document) -> list[str]:
         episode["tokens"] and counted(episode["tokens"], "token"),
         *(episode[unit] and amount(unit, episode[unit]) for unit in ("cost_usd", "seconds")),
     ]
+    if (on := episode.get("edits")) is not None:
+        parts.append(f"edits on: {' '.join(map(str, on)) or 'none'}")
     return list(filter(None, parts))
 
 
@@ -211,7 +224,7 @@ def failing(failures: list[Document], played: int, tasks: int) -> str:
         return "It has played no task yet."
     failed = [each for each in failures if each["scored"]]
     always, lost = sum(each["failed"] == each["scored"] for each in failed), len(failures) - len(failed)
-    among = f"the {counted(played, 'train task')}" + (
+    among = f"the {counted(played, 'task')}" + (
         "" if played >= tasks else f" that it has played, of {tasks:,}"
     )
     text = f"It fails {len(failed):,} of {among}" if failed else f"It fails none of {among}"
@@ -236,6 +249,16 @@ def used(unit: str, *spends: Document) -> str:
     if all(spend[unit] is not None for spend in spends):
         return text
     return f"at least {text}" if known else DASH
+
+
+def cost(spends: list[Document]) -> tuple[str, str]:
+    """In short, which is in dollars where any are known, and then the rest."""
+    episodes = counted(sum(spend["episodes"] for spend in spends), "episode")
+    time, tokens = duration(sum(spend["wall_seconds"] for spend in spends)), used("tokens", *spends)
+    rest = time + ("." if tokens in (DASH, "0") else f", with {tokens} tokens.")
+    if any(spend["at_least"]["cost_usd"] for spend in spends):
+        return used("cost_usd", *spends).capitalize(), f"{episodes} in {rest}"
+    return episodes, f"They took {rest}"
 
 
 def duration(seconds: float) -> str:
