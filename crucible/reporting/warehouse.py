@@ -49,14 +49,16 @@ SELECT $campaign AS campaign, * REPLACE (
         len(retried_calls) AS retried_calls, nullif(detail, '') AS detail,
         CASE WHEN arm = 'screen' THEN edits END AS edits),
     {", ".join(f"total([used.{unit} FOR used IN map_values(usage)]) AS {unit}" for unit in UNITS)}
-FROM (SELECT * EXCLUDE (text), (text ->> 'score')::DOUBLE AS score, unnest(from_json_strict(text, '{json.dumps(_ROW)}'))
-    FROM batch)
+FROM (SELECT * EXCLUDE (text), (text ->> 'score')::DOUBLE AS score,
+    unnest(from_json_strict(text, '{json.dumps(_ROW)}')) FROM batch)
 LEFT JOIN families USING (contract, task) LEFT JOIN mixes USING (commit) ORDER BY id
 """
 # Screening's episodes are on the bill of the attempt that follows them.
 _BILLS = f"""
-SELECT coalesce(attempt, number), {", ".join(f"CASE WHEN count({unit}) = count(*) THEN sum({unit}) END" for unit in UNITS)}
-FROM (FROM episodes WHERE campaign = $campaign AND stage = 'train' AND contract IN (SELECT unnest($contracts)))
+SELECT coalesce(attempt, number),
+    {", ".join(f"CASE WHEN count({unit}) = count(*) THEN sum({unit}) END" for unit in UNITS)}
+FROM (FROM episodes WHERE campaign = $campaign AND stage = 'train'
+    AND contract IN (SELECT unnest($contracts)))
 ASOF LEFT JOIN (SELECT unnest($numbers::INTEGER[]) AS number, unnest($ends::BIGINT[]) AS last) ON id <= last
 GROUP BY 1
 """

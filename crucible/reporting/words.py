@@ -184,7 +184,8 @@ def arm_use(attempt: Document) -> str:
     for unit, name in _RESOURCES.items() if arms else ():
         before, after = (arms[arm][unit] for arm in ARMS)
         if before or after:
-            times = f" ({after / before:,.3g} times)" if before and after and after >= 1.5 * before else ""
+            grew = before and after and after >= max(1.5 * before, unit == "seconds")
+            times = f" ({after / before:,.1f} times)" if grew else ""
             parts.append(f"{name} {amount(unit, before)} → {amount(unit, after)}{times}")
     return f"Per episode: {', '.join(parts)}." if parts else ""
 
