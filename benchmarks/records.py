@@ -1,14 +1,19 @@
-"""Time and peak memory of reading a million stored episodes. The store is made-up load, not a campaign."""
+"""Reading a million stored episodes, and opening a full page. The stores are made-up load, not campaigns."""
 
+import json
 import os
 import random
 import sqlite3
 import subprocess
 import sys
 import tempfile
+import time
+import zlib
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
+from statistics import median
+from string import ascii_lowercase
 from typing import Any
 
 from artifacts.records import Records, series, text_hash
@@ -19,6 +24,7 @@ from contracts.contract import Contract, Pack, Task
 from contracts.evidence import Row, Schedule, Verdict
 from contracts.spend import Spend
 from contracts.usage import Usage
+from tests.support.browser import chromium
 
 NAME = "load"
 COMMANDS = (
@@ -85,6 +91,19 @@ def fill(folder: Path, attempts: int, tasks: int) -> None:
         record(SearchStopped(reason="attempts", detail=""))
 
 
+def add_trajectories(folder: Path, count: int) -> None:
+    """To the first episodes: 20 messages of 50 random words, so that no two share a step."""
+    luck = random.Random(0)
+    words = ["".join(luck.choices(ascii_lowercase, k=luck.randint(2, 8))) for _ in range(3000)]
+
+    def packed() -> bytes:
+        said = [{"role": "user", "content": " ".join(luck.choices(words, k=50))} for _ in range(20)]
+        return zlib.compress(json.dumps(said).encode(), 1)
+
+    with closing(sqlite3.connect(folder / ".git/crucible" / NAME / "records.sqlite")) as db, db:
+        db.executemany("INSERT INTO trajectories VALUES (?, ?)", ((n + 1, packed()) for n in range(count)))
+
+
 def _commits(folder: Path, count: int) -> list[str]:
     def git(*words: str, text: str = "") -> str:
         return subprocess.run(
@@ -114,7 +133,7 @@ def _rows(contract: Contract, generation: int, commit: str, rate: float, spend: 
             **shared,
         )
         spend.add_episode(row)
-        yield row.model_dump_json()
+        yield row.model_dump_json(exclude={"trajectory_sha256"})
 
 
 def _verdict(contract: Contract, rate: float, kept: bool, luck: random.Random) -> dict[str, Any]:
@@ -143,13 +162,47 @@ def measure(folder: Path, words: tuple[str, ...]) -> tuple[float, float]:
     return used.ru_utime + used.ru_stime, used.ru_maxrss * 1024 / 1e6
 
 
-def main() -> None:
+def time_page(file: Path) -> list[float]:
+    """Seconds until the grid shows, then until a cell's episodes do: the medians of five fresh tabs."""
+    times = []
+    with chromium() as browser:
+        for _ in range(5):
+            tab, began = browser.new_page(), time.perf_counter()
+            tab.goto(file.as_uri())
+            (cell := tab.locator("#grid td button").first).wait_for()
+            shown = time.perf_counter()
+            cell.click()
+            tab.locator(".step").first.wait_for()
+            times.append((shown - began, time.perf_counter() - shown))
+            tab.close()
+    return list(map(median, zip(*times, strict=True)))
+
+
+def page() -> None:
+    with tempfile.TemporaryDirectory() as name:
+        fill(Path(name), attempts=40, tasks=5000)
+        add_trajectories(Path(name), 10_000)
+        seconds, _ = measure(Path(name), ("report",))
+        opening, clicking = time_page(file := Path(name, "crucible-report.html"))
+        print(
+            f"A full page of 5,000 tasks and 40 attempts has {file.stat().st_size / 1e6:.0f} MB, and takes "
+            f"{seconds:.0f} s of CPU to write. It opens in {opening:.1f} s, "
+            f"and its first cell in {clicking:.1f} s."
+        )
+
+
+def tables() -> None:
     with tempfile.TemporaryDirectory() as name:
         fill(Path(name), attempts=500, tasks=1961)
         print("| On 500 attempts and 1,000,110 episodes | CPU time | Peak memory |\n|---|---|---|")
         for words in COMMANDS:
             seconds, megabytes = measure(Path(name), words)
             print(f"| `{' '.join(words)}` | {seconds:.1f} s | {megabytes:.0f} MB |", flush=True)
+
+
+def main() -> None:
+    page()
+    tables()
 
 
 if __name__ == "__main__":

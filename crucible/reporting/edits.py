@@ -51,6 +51,12 @@ def line(edit: Document) -> str:
     return "  ".join(filter(None, [edit["state"], effect, " ".join(edit["summary"].split()), unsaid]))
 
 
+def quotes_itself(edit: Document, changed: list[str]) -> bool:
+    """Whether its summary, after a word such as "Add:", only repeats its changed lines."""
+    quoted = edit["summary"].partition(": ")[2][:30].rstrip("…")
+    return bool(quoted) and any(quoted in " ".join(line.split()) for line in changed)
+
+
 def ranked(edits: list[Document]) -> list[Document]:
     """Adopted, open, dropped and invalid ones, each by their effect."""
     order = list(_TONES)

@@ -16,7 +16,7 @@ from crucible.reporting.sources import open_campaign
 from crucible.reporting.warehouse import TABLES, open_warehouse
 from tests.support.campaigns import MARKER, World
 
-FIGURES = "baseline_mean", "candidate_mean", "improvement", "lower", "upper", "level", "p_value"
+FIGURES = "baseline_mean", "candidate_mean", "improvement", "lower", "upper", "level", "p_value", "arms"
 
 
 def rows(world, sql):
