@@ -57,7 +57,9 @@ def _rates(plan: Document) -> list[str]:
                 chance(row, "full_pack_"),
                 figure(row.get("pairs"), ",.0f"),
                 chance(seal.get(gain, {})),
-                f"false KEEPs; alpha is {100 * plan['alpha']:g}%" if gain == 0 else "",
+                f"false KEEPs; alpha is {100 * plan['alpha']:g}%"
+                if gain == -round(plan["margin"] or 0, 9)
+                else "",
             ]
         )
     return [*table(rows, right=range(5)), "± is one standard error of the simulation, a 68% interval."]
@@ -67,7 +69,11 @@ def _reach(plan: Document, stage: Document) -> str:
     smallest, needed, gain = stage["smallest_gain"], stage["needed"], f"+{100 * plan['gain']:g} points"
     shows = f"gains from {100 * smallest:g} points" if smallest else "no gain"
     opening = f"Detects {shows} with {plan['power']:.0%} power."
-    if plan["gain"] > 1 - stage["head_mean"]:
+    if plan["margin"]:
+        tie = next(row for row in stage["effects"] if row["gain"] == 0)["full_pack_rate"]
+        opening = f"An equally good candidate meets the margin {tie:.0%} of the time."
+        gain = f"{plan['power']:.0%} power"
+    elif plan["gain"] > 1 - stage["head_mean"]:
         return f"{opening} A mean of {stage['head_mean']:.2f} leaves no room for {gain}."
     tasks = needed["tasks"] and f"about {needed['tasks']:,} tasks in {needed['families']:,} families"
     if needed["trials"] and needed["trials"] <= stage["trials"]:

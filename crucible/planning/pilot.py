@@ -15,6 +15,7 @@ from attestation.journal import Journal
 from contracts.contract import Contract, Pack
 from contracts.errors import UserError
 from contracts.evidence import Row
+from contracts.rule import Rule
 from contracts.statistics import Floats
 from contracts.usage import Usage
 from crucible.search.single.noise import Noise, coupling, differing, fit
@@ -74,13 +75,14 @@ class Pilot:
         return np.array([list(map(sum, rewards)), list(map(len, rewards))], float)
 
 
-def from_file(path: Path) -> Pilot:
+def from_file(path: Path, rule: Rule) -> Pilot:
     from crucible.scoring import Selection, read_results
 
     pilot = Pilot(str(path))
-    for task, trials in read_results(path, Selection(priced=True)).episodes.items():
+    for task, trials in read_results(path, Selection(bounds=rule.range, priced=True)).episodes.items():
         for result in trials.values():
-            pilot.add(task, result.reward, result.usage or {}, result.seconds)
+            reward = None if result.reward is None else rule.reward(result.reward, result.ending)
+            pilot.add(task, reward, result.usage or {}, result.seconds)
     if not pilot.rewards:
         raise UserError(f"The pilot {path} holds no scored episode. Name another file, or leave out --pilot.")
     return pilot
@@ -102,7 +104,7 @@ def from_records(journal: Journal, contract: Contract) -> Pilot:
     if not rows:
         return Pilot()
     if kept := next((a.decided for a in state.attempts if a.verdict == "KEEP"), None):
-        pilot.start_mean = min(max(kept.verdict["baseline_mean"], 0.01), 0.99)
+        pilot.start_mean = min(max(contract.rule.reward(kept.verdict["baseline_mean"]), 0.01), 0.99)
     pilot.differences = _quiet_differences(journal, contract)
     pilot.producer_usage = [Usage.model_validate(usage or {}) for usage in state.producer_usage]
     waits = [

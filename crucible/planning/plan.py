@@ -45,12 +45,12 @@ class Options(Frozen):
 
 
 def plan(home: Home, options: Options, pilot_file: Path | None) -> dict[str, Any]:
-    given = from_file(pilot_file) if pilot_file else None
     with _opened(home) as (setup, journal):
         contract, proposer, notes = checked(setup, journal)
         proposer.close()
         idle = setup.idle
-        pilot = given or (from_records(journal, contract) if journal else Pilot())
+        stored = from_records(journal, contract) if journal and not pilot_file else Pilot()
+        pilot = from_file(pilot_file, contract.rule) if pilot_file else stored
         seal = contract.for_seal(setup.pack(setup.packs.sealed)) if setup.packs.sealed else None
     jobs = options.jobs or setup.config.jobs
     noise, tariff = pilot.noise(), Tariff(setup.config, pilot, jobs)
@@ -78,6 +78,7 @@ def plan(home: Home, options: Options, pilot_file: Path | None) -> dict[str, Any
         "strategy": "screen" if screens else "single",
         "idle": idle,
         "alpha": contract.rule.alpha,
+        "margin": contract.rule.in_rewards().margin,
         "gain": options.gain,
         "power": POWER,
         "simulations": options.simulations,

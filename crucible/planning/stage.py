@@ -19,14 +19,17 @@ _SIZING_SHARE = 0.4
 def stage(contract: Contract, noise: Noise, seen: Floats | None, gain: float, draws: int) -> dict[str, Any]:
     pack = contract.pack
     families = Families(pack)
-    design = Design(contract.rule, families.of_task, pack.trials, noise, seen)
+    design = Design(contract.rule.in_rewards(), families.of_task, pack.trials, noise, seen)
     sizing = Sizing(design, math.ceil(draws * _SIZING_SHARE))
     rehearsal = Rehearsal(contract, design, draws)
-    room = gain <= 1 - noise.mean
-    needed = sizing.families(gain) if room else None
+    # Under a margin the question is what an equally good candidate needs, and a KEEP at the margin is false.
+    margin = design.rule.margin
+    sized, boundary = (0.0, -round(margin, 9)) if margin else (gain, 0.0)
+    room = sized <= 1 - noise.mean
+    needed = sizing.families(sized) if room else None
     effects = {
         effect: _effect(effect, rehearsal.forecast(effect))
-        for effect in sorted({*EFFECTS, gain})
+        for effect in sorted({*EFFECTS, gain, boundary})
         if 0 <= noise.mean + effect <= 1
     }
     return {
@@ -36,11 +39,11 @@ def stage(contract: Contract, noise: Noise, seen: Floats | None, gain: float, dr
         "pairs": pack.pairs,
         "can_pass": can_keep(families.count, contract.rule),
         "head_mean": round(noise.mean, 4),
-        "false_keep_rate": effects[0.0]["rate"],
+        "false_keep_rate": effects[boundary]["rate"] if boundary in effects else None,
         "effects": list(effects.values()),
         "smallest_gain": sizing.smallest_gain(),
         "needed": {
-            "trials": sizing.trials(gain) if room else None,
+            "trials": sizing.trials(sized) if room else None,
             "families": needed,
             "tasks": needed and math.ceil(needed * len(pack.tasks) / families.count),
         },

@@ -29,6 +29,10 @@ def assumptions(contract: Contract, pilot: Pilot, noise: Noise, tariff: Tariff) 
         found.append(f"{tokens} tokens an episode")
     if contract.rule.stops_early and contract.pack.pairs > MOST_PAIRS:
         found.append(f"no early stop, which is not simulated past {MOST_PAIRS:,} pairs")
+    if contract.rule.minimize:
+        found.append(f"the saving in {contract.rule.minimize} is large enough to be shown")
+    if contract.rule.scale:
+        found.append(f"a point is a hundredth of the score's range, {contract.rule.width / 100:g}")
     return [*found, "a gain is spread over the tasks", "no veto or fault"]
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from contracts.contract import Contract
 from contracts.evidence import Row
 from contracts.statistics import Families, Floats, critical_z, fewest_families, sign_flip
+from crucible.search.single.goals import Goals
 from crucible.search.single.history import History
 from crucible.search.single.noise import fit, tally_of
 
@@ -27,7 +28,8 @@ class EarlyStop:
     """Takes an attempt's pairs in order. Arrays run over them in that order, with NaN where unmeasured."""
 
     def __init__(self, contract: Contract, history: History, order: Sequence[int]) -> None:
-        self._rule, self._families, self._order = contract.rule, Families(contract.pack), np.array(order)
+        self._rule, self._goals = contract.rule.in_rewards(), Goals(contract, order)
+        self._families, self._order = Families(contract.pack), np.array(order)
         self._task = self._order // contract.pack.trials
         self._family = self._families.of_task[self._task]
         self._weight = 1 / self._families.count / np.bincount(self._family)[self._family]
@@ -43,6 +45,7 @@ class EarlyStop:
             if not candidate.checks.get(name):
                 self._failed_check = f"check_failed:{name}"
         assert baseline.reward is not None and candidate.reward is not None, "only scored rows are paired"
+        self._goals.add(baseline, candidate)
         return self.add_rewards(baseline.reward, candidate.reward)
 
     def add_rewards(self, baseline: float, candidate: float) -> str | None:
@@ -50,12 +53,16 @@ class EarlyStop:
         pair = self._order[self._done]
         self._head.flat[pair], self._candidate.flat[pair] = baseline, candidate
         self._done += 1
-        return self._failed_check or self._look() if self._done in self.looks else None
+        return (
+            self._failed_check or self._goals.missed() or self._look() if self._done in self.looks else None
+        )
 
     def _look(self) -> str | None:
         done, head = self._done, self._head.ravel()[self._order]
         candidate = self._candidate.ravel()[self._order[:done]]
         gains = candidate - head[:done]
+        if self._rule.margin:
+            return "worse" if self._goals.past_margin(gains) else None
         if gains.mean() < -PLAIN_HARM:
             harm = -self._families.means(self._order[:done], gains)
             return "worse" if sign_flip(harm) <= self._rule.alpha else None

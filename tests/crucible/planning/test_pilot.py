@@ -40,26 +40,26 @@ def test_a_pilot_with_no_spread_still_gives_a_model_that_can_be_drawn_from(rewar
 
 def test_an_unscored_episode_is_counted_and_is_not_a_failure(tmp_path):
     (tmp_path / "pilot.csv").write_text("task,reward\na,1\nb,\nc,1\n")
-    pilot = from_file(tmp_path / "pilot.csv")
+    pilot = from_file(tmp_path / "pilot.csv", Rule())
     assert (pilot.rewards, pilot.unscored) == ({"a": [1], "c": [1]}, 1)
 
 
 def test_a_pilot_with_no_reward_is_refused(tmp_path):
     (tmp_path / "pilot.csv").write_text("task,reward\na,\n")
     with pytest.raises(UserError, match="no scored episode"):
-        from_file(tmp_path / "pilot.csv")
+        from_file(tmp_path / "pilot.csv", Rule())
 
 
 def test_a_table_may_say_what_each_episode_used(tmp_path):
     (tmp_path / "pilot.csv").write_text("Task;Reward;Cost_USD;Seconds\na;1;0,25;30\nb;0;;\n")
-    pilot = from_file(tmp_path / "pilot.csv")
+    pilot = from_file(tmp_path / "pilot.csv", Rule())
     assert (pilot.usage, pilot.seconds) == ([{"assay": Usage(cost_usd=0.25)}, {}], [30])
 
 
 def test_a_negative_cost_is_refused_with_its_place(tmp_path):
     (tmp_path / "pilot.csv").write_text("task,reward,cost_usd\na,1,-1\n")
     with pytest.raises(UserError, match=r"line 2.*cost_usd"):
-        from_file(tmp_path / "pilot.csv")
+        from_file(tmp_path / "pilot.csv", Rule())
 
 
 def test_a_tau2_cost_of_zero_is_an_unknown_price(tmp_path):
@@ -70,6 +70,6 @@ def test_a_tau2_cost_of_zero_is_an_unknown_price(tmp_path):
     (tmp_path / "results.json").write_text(
         json.dumps({"info": info, "tasks": [{"id": "a"}], "simulations": [episode | bill]})
     )
-    pilot = from_file(tmp_path)
+    pilot = from_file(tmp_path, Rule())
     assert pilot.usage == [{"agent": Usage(calls=1, tokens=100, cost_usd=0.3), "user": Usage()}]
     assert pilot.seconds == [40.5]
