@@ -179,7 +179,9 @@ def _key(setup: Setup, commit: str) -> str:
 def _notes(setups: Mapping[str, Setup], before: str, after: str, request: Request) -> Iterator[str]:
     old, new, working_tree = setups[before], setups[after], not (request.candidate or request.only)
     apart, surface = _described_elsewhere(new), new.config.surface
-    if changed := differences(*(setup.config.assay.model_dump(mode="json") for setup in (old, new))):
+    if changed := differences(
+        old.config.assay.model_dump(mode="json"), new.config.assay.model_dump(mode="json")
+    ):
         yield f"Each arm runs its own [assay]. They differ in {_some([key for key, _, _ in changed])}."
     paths = [path for path in new.repository.changed_paths(before, after) if path not in apart]
     command = getattr(new.config.assay, "command", ())

@@ -1,6 +1,7 @@
 """In which order a comparison plays its pairs, and when it has its answer."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 from contracts.base import sha256
 from contracts.contract import Contract
@@ -30,7 +31,7 @@ class Settled:
     def __init__(self, contract: Contract, schedule: Schedule) -> None:
         self._contract, self._schedule = contract, schedule
         self._arms: tuple[list[Row], list[Row]] = [], []
-        self.looks = contract.rule.accepting_looks(contract.pack.pairs)
+        self.looks: Sequence[int] = contract.rule.accepting_looks(contract.pack.pairs)
 
     def add(self, baseline: Row, candidate: Row) -> str | None:
         for rows, row in zip(self._arms, (baseline, candidate), strict=True):

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from contracts.margin import within_margin
 from contracts.promotion import can_keep
 from contracts.resampling import bootstrap_bound
 from contracts.rule import Rule
@@ -47,6 +48,7 @@ class Design:
     """Arrays of draws have a row for each simulation and a column for each task."""
 
     rule: Rule
+    """On the scale of rewards."""
     family: Integers
     """By task, numbered from 0 with no gaps."""
     trials: int
@@ -140,20 +142,29 @@ def _scaled_up(sample: Design, head: Floats, candidate: Floats, gain: float, fam
         return centre + (values.mean(axis=1) - values.mean()) * shrink
 
     improvement = scaled(differences, gain)
+    floors = _floors(sample.rule, improvement, scaled(sample.by_family(candidate), sample.noise.mean + gain))
+    if margin := sample.rule.margin:  # With the one lost family that its test adds.
+        variance = np.maximum(scaled(differences**2, (differences**2).mean()) - improvement**2, 0)
+        bar = 1 + critical_z(sample.rule.alpha) * np.sqrt(families * variance + 1)
+        return floors & (families * (improvement + margin) >= bar)
     error = np.sqrt(scaled(differences**2, (differences**2).mean()) / families)
     continuity = np.abs(differences[differences != 0]).min(initial=1) / families
-    floors = _floors(sample.rule, improvement, scaled(sample.by_family(candidate), sample.noise.mean + gain))
     return floors & (improvement >= critical_z(sample.rule.alpha) * error + continuity)
 
 
 def _floors(rule: Rule, improvement: Floats, level: Floats) -> Flags:
     improvement = improvement.round(DIGITS)
-    return (improvement > 0) & (improvement >= rule.min_improvement) & (level.round(DIGITS) >= rule.min_mean)
+    gained = (
+        improvement >= rule.min_improvement if rule.min_improvement else improvement > -(rule.margin or 0)
+    )
+    return gained & (level.round(DIGITS) >= rule.min_mean)
 
 
 def _shown(rule: Rule, differences: Floats) -> Flags:
     """The rule's own test, run only on rows that the normal approximation leaves in doubt."""
-    exact = rule.method == "sign_flip.v1"
+    if rule.margin:
+        return within_margin(differences, rule.margin) <= rule.alpha
+    exact = rule.exact
 
     @cache
     def test(*row: float) -> bool:
