@@ -12,9 +12,9 @@ Resource = Literal["tokens", "cost_usd", "seconds"]
 _End = Annotated[float, Field(ge=-1e15, le=1e15)]
 
 SEQUENTIAL: Final = "sequential_sign_flip.v1"
-_LOOKS = (0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.7)
+_LOOKS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.7)
 """The shares of a pack after which that method may accept."""
-_EARLY, _LAST = 0.1, 0.8
+_EARLY, _LAST = 0.09, 0.8
 """Its levels at each of those looks and at the end, as shares of alpha."""
 
 

@@ -122,6 +122,8 @@ def _use(attempt: Document) -> Iterator[str]:
             yield f"No saving in {name} is shown{'' if saving is None else f' ({-saving:+z.0%})'}."
         elif saving is not None:
             yield f"It saves {saving:.0%} of the {name}."
+    if not attempt["arms"]:
+        return
     before, after = attempt["arms"].values()
     for resource in "tokens", "cost_usd":
         if before[resource] and (times := (after[resource] or 0) / before[resource]) >= 1.5:

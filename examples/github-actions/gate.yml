@@ -9,8 +9,7 @@ permissions:
 
 env:
   SURFACE: prompt.md # the file or folder under test, as in `paths` above
-  CASES: cases.csv
-  GATE: better # or: not-worse
+  MARGIN: "" # empty: it must be better. Or a loss that you accept, such as 0.05
 
 defaults:
   run:
@@ -33,31 +32,14 @@ jobs:
       - name: Install
         env:
           SOURCE: ${{ vars.CRUCIBLE_SOURCE }}
-        run: python -m pip install "crucible-jev @ ${SOURCE:?Set the repository variable CRUCIBLE_SOURCE}" openai
+        run: python -m pip install "crucible-jev @ ${SOURCE:?Set the repository variable CRUCIBLE_SOURCE}"
 
-      - name: Set out both arms, with the base's evaluator and cases
-        run: |
-          git worktree add --detach "$RUNNER_TEMP/baseline" HEAD^1
-          git worktree add --detach "$RUNNER_TEMP/candidate" HEAD^1
-          git -C "$RUNNER_TEMP/candidate" restore --source "$GITHUB_SHA" -- "$SURFACE"
+      - name: Take crucible.toml and the cases from the base
+        run: git switch --detach HEAD^1
 
-      - name: Measure
+      - name: Compare
         env:
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
-        run: |
-          for arm in baseline candidate; do
-            cd "$RUNNER_TEMP/$arm"
-            python measure.py "$CASES" > "$RUNNER_TEMP/$arm.csv"
-          done
-
-      - name: Require a gain
-        if: env.GATE != 'not-worse'
-        run: crucible score "$RUNNER_TEMP/baseline.csv" "$RUNNER_TEMP/candidate.csv" --require-keep
-
-      - name: Refuse a loss
-        if: env.GATE == 'not-worse'
-        run: |
-          cd "$RUNNER_TEMP"
-          crucible score baseline.csv candidate.csv
-          crucible score baseline.csv candidate.csv --json |
-            python -c 'import json, sys; sys.exit("worse" in json.load(sys.stdin)["reasons"])'
+        run: >
+          crucible compare HEAD "$GITHUB_SHA" --only "$SURFACE" ${MARGIN:+--margin "$MARGIN"}
+          --require-keep --output "$GITHUB_STEP_SUMMARY"

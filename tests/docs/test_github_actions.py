@@ -21,6 +21,11 @@ for line in sys.stdin:
     right = json.loads(line)["task"]["answer"] in prompt
     print(json.dumps({{"error": "HTTP 503"}} if prompt == "outage" else {{"reward": float(right)}}))
 """
+CONFIG = """\
+assay = { kind = "command", command = ["python3", "evaluate.py"] }
+tasks = { train = "cases.csv", trials = 1 }
+rule = { retries = 0 }
+"""
 GENEROUS = "import sys\nfor line in sys.stdin: print('{\"reward\": 1}')"
 
 
@@ -32,7 +37,7 @@ def step(name, folder, variables):
 def pull_request(tmp_path, change):
     """The shallow clone of a merge commit."""
     origin = make_repo(tmp_path / "origin", {SURFACE: "Billing", "evaluate.py": EVALUATOR})
-    shutil.copy(EXAMPLE / "measure.py", origin)
+    (origin / "crucible.toml").write_text(CONFIG)
     reader.table(origin / "cases.csv", "ID,Question,Answer", reader.tickets(range(18)))
     commit(origin, {})
     git(origin, "switch", "-c", "change")
@@ -44,26 +49,24 @@ def pull_request(tmp_path, change):
 
 
 @pytest.mark.parametrize(
-    ("change", "verdict", "exit_codes"),
+    ("change", "margin", "answer", "exit_code"),
     [
-        ({SURFACE: "Billing, Shipping"}, "KEEP", [0, 0]),
-        ({SURFACE: "Billing!", "evaluate.py": GENEROUS}, "REJECT", [1, 0]),
-        ({SURFACE: "Nothing"}, "REJECT", [1, 1]),
-        ({SURFACE: "outage"}, "INVALID", [3, 3]),
+        ({SURFACE: "Billing, Shipping"}, "", "KEEP: Better", 0),
+        ({SURFACE: "Billing!", "evaluate.py": GENEROUS}, "", "REJECT: Cannot tell", 1),
+        ({SURFACE: "Billing!"}, "0.2", "KEEP: No worse", 0),
+        ({SURFACE: "Billing!"}, "0.05", "REJECT: Cannot tell", 1),
+        ({SURFACE: "outage"}, "0.2", "INVALID: No answer", 3),
     ],
-    ids=["better", "grades itself", "worse", "unmeasured"],
+    ids=["better", "grades itself", "no worse", "too few cases", "unmeasured"],
 )
-def test_both_gates(tmp_path, change, verdict, exit_codes):
-    workspace = pull_request(tmp_path, change)
+def test_the_gate(tmp_path, change, margin, answer, exit_code):
+    workspace, summary = pull_request(tmp_path, change), tmp_path / "step summary"
     with reader.shell(tmp_path) as variables:
-        variables |= WORKFLOW["env"] | {"SURFACE": SURFACE, "RUNNER_TEMP": str(tmp_path / "runner temp")}
+        variables |= {"SURFACE": SURFACE, "MARGIN": margin, "GITHUB_STEP_SUMMARY": str(summary)}
         variables["GITHUB_SHA"] = git(workspace, "rev-parse", "HEAD")
-        _, *measuring, gain, loss = STEPS
-        for name in measuring:
-            done = step(name, workspace, variables)
-            assert done.returncode == 0, done.stderr
-        gates = [step(name, workspace, variables) for name in (gain, loss)]
-    assert [(done.stdout.split()[0], done.returncode) for done in gates] == [(verdict, n) for n in exit_codes]
+        done = [step(name, workspace, variables) for name in list(STEPS)[1:]]
+    assert [each.returncode for each in done] == [0, exit_code], done[-1].stderr
+    assert summary.read_text().startswith(f"### {answer}")
     assert not list(tmp_path.rglob("pwned"))
 
 
