@@ -37,11 +37,11 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         os.close(directory)
 
 
-def require_room(folder: Path) -> None:
+def require_room(folder: Path, needed: int = MIN_FREE_BYTES) -> None:
     """Stop before a full disk can make a producer or an episode fail, and so decide something."""
-    if shutil.disk_usage(folder).free < MIN_FREE_BYTES:
+    if shutil.disk_usage(folder).free < needed:
         raise InfrastructureError(
-            f"The disk of {folder} is full. Free some space, then run the same command."
+            f"The disk of {folder} is full. Free {-(-needed // 2**20)} MB or more, then run the same command."
         )
 
 

@@ -22,8 +22,9 @@ if TYPE_CHECKING:
     from contracts.evidence import Row
 
 FORMAT = 2
-"""The tables are those of format 1, which becomes format 2 with its next ledger entry."""
+"""It adds the table `started`. Format 1 becomes format 2 with its next ledger entry."""
 STAGES = ("train", "canary", "sealed")
+_STARTED = "CREATE TABLE IF NOT EXISTS started (series TEXT, task TEXT, trial INTEGER)"
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS ledger (number INTEGER PRIMARY KEY, entry TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS documents (sha256 TEXT PRIMARY KEY, text TEXT NOT NULL);
@@ -93,6 +94,7 @@ class Records:
     def append(self, entry: str, documents: list[str], spends: Mapping[str, Spend]) -> None:
         with self._db:
             self._db.execute("INSERT INTO ledger (entry) VALUES (?)", (entry,))
+            self._db.execute(_STARTED)
             self._db.execute(f"PRAGMA user_version = {FORMAT}")
             for text in documents:
                 self._db.execute("INSERT OR IGNORE INTO documents VALUES (?, ?)", (text_hash(text), text))
@@ -125,6 +127,14 @@ class Records:
                 packed = zlib.compress(steps.encode(), 1)
                 self._db.execute("INSERT INTO trajectories VALUES (?, ?)", (episode, packed))
             self._save(stage, spend)
+
+    def add_start(self, of_series: str, task: str, trial: int) -> None:
+        """A sealed episode is about to start. If it never gets a row, it is lost."""
+        with self._db:
+            self._db.execute("INSERT INTO started VALUES (?, ?, ?)", (of_series, task, trial))
+
+    def started(self, of_series: str) -> set[tuple[str, int]]:
+        return set(self._db.execute("SELECT task, trial FROM started WHERE series = ?", (of_series,)))
 
     def last_episode(self) -> tuple[int, str]:
         """Its id and chain hash."""

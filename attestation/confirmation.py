@@ -17,6 +17,8 @@ from contracts.base import Frozen, differences, digest
 from contracts.contract import Contract
 from contracts.errors import RecordError
 from contracts.evidence import Arm, Evidence, Halt, Row, Schedule, Stop, Verdict
+from contracts.lost import gaps
+from contracts.pairing import line_up
 from contracts.promotion import decide, unmeasured
 
 Line = tuple[str, Row]
@@ -28,8 +30,12 @@ def confirm(contract: Contract, arms: Arms, records: Records, play: Play) -> "De
     ended = play(contract, arms, parse(Schedule, records.document(str(arms.schedule))))
     stop, halt = (None, ended) if isinstance(ended, Halt) else (ended, None)
     stored = StoredEvidence.gather(records, contract, arms, records.last_episode()[0])
-    verdict = decide(contract, stored.evidence(stop, halt.reason if halt else None))
-    return DecidedAttempt(verdict, stored.behind(contract, verdict), stop, halt)
+    evidence = stored.evidence(stop, halt.reason if halt else None)
+    # A run that was not halted has given up whatever it left unscored.
+    missing = gaps(stored.schedule.order[: stop.pairs if stop else None], *line_up(contract, evidence)[1:])
+    lost = missing if any(missing.values()) and not halt else None
+    verdict = decide(contract, evidence.model_copy(update={"lost": lost}))
+    return DecidedAttempt(verdict, stored.behind(contract, verdict), stop, halt, lost)
 
 
 @dataclass(frozen=True)
@@ -43,6 +49,8 @@ class StoredEvidence:
     candidate: list[Line]
     start: list[Line] = field(default_factory=list)
     """Under a margin, once the head has moved: the rows of the campaign's start."""
+    unpaired: list[Line] = field(default_factory=list)
+    """Behind a KEEP or a REJECT the two arms hold whole pairs, and this the rows whose partner was lost."""
 
     @classmethod
     def gather(cls, records: Records, contract: Contract, arms: Arms, through: int) -> Self:
@@ -89,29 +97,43 @@ class StoredEvidence:
             )
             for lines in (self.baseline, self.candidate)
         )
-        return replace(self, baseline=baseline, candidate=candidate)
+        whole = {_slot(line) for line in baseline} & {_slot(line) for line in candidate}
+        return replace(
+            self,
+            baseline=[line for line in baseline if _slot(line) in whole],
+            candidate=[line for line in candidate if _slot(line) in whole],
+            unpaired=[line for line in (*baseline, *candidate) if _slot(line) not in whole],
+        )
 
-    def evidence(self, stop: Stop | None = None, halted: str | None = None) -> Evidence:
+    def lines(self, arm: str) -> list[Line]:
+        """All the rows of `baseline` or `candidate`."""
+        commit = self.arms.baseline if arm == "baseline" else self.arms.commit
+        return [*getattr(self, arm), *(line for line in self.unpaired if line[1].commit == commit)]
+
+    def evidence(self, stop: Stop | None = None, halted: str | None = None, lost: Any = None) -> Evidence:
         return Evidence(
             generation=self.arms.generation,
             schedule=self.schedule,
-            baseline=Arm(commit=self.arms.baseline, rows=tuple(row for _, row in self.baseline)),
-            candidate=Arm(commit=str(self.arms.commit), rows=tuple(row for _, row in self.candidate)),
+            baseline=Arm(commit=self.arms.baseline, rows=tuple(row for _, row in self.lines("baseline"))),
+            candidate=Arm(
+                commit=str(self.arms.commit), rows=tuple(row for _, row in self.lines("candidate"))
+            ),
             start=Arm(commit="start", rows=tuple(row for _, row in self.start)) if self.start else None,
             stop=stop,
             halted=halted,
+            lost=lost,
         )
 
     def recompute(self, contract: Contract, ruling: Ruling) -> Verdict:
         """A stop is taken as the fact that it is. Why the search gave up is not asked again."""
         stop = Stop.model_validate(ruling.stop) if ruling.stop else None
-        return decide(contract, self.evidence(stop, ruling.halted))
+        return decide(contract, self.evidence(stop, ruling.halted, ruling.lost))
 
     def texts(self) -> dict[str, str]:
         return {
             "schedule.json": self.schedule_text,
-            "baseline.jsonl": "".join(f"{text}\n" for text, _ in self.baseline),
-            "candidate.jsonl": "".join(f"{text}\n" for text, _ in self.candidate),
+            "baseline.jsonl": "".join(f"{text}\n" for text, _ in self.lines("baseline")),
+            "candidate.jsonl": "".join(f"{text}\n" for text, _ in self.lines("candidate")),
         } | ({"start.jsonl": "".join(f"{text}\n" for text, _ in self.start)} if self.start else {})
 
     def hashes(self) -> dict[str, str]:
@@ -124,6 +146,7 @@ class DecidedAttempt:
     stored: StoredEvidence | None = None
     stop: Stop | None = None
     halt: Halt | None = None
+    lost: dict[str, tuple[int, ...]] | None = None
 
     @classmethod
     def refused(cls, contract: Contract, violations: Sequence[str]) -> Self:
@@ -137,10 +160,26 @@ class DecidedAttempt:
             "evidence": self.stored.hashes() if self.stored else None,
             "stop": self.stop.model_dump() if self.stop else None,
             "halted": self.halt.reason if self.halt else None,
-            "detail": self.halt.detail if self.halt else "",
+            "lost": self.lost,
+            "detail": self.halt.detail if self.halt else self._why_lost(records),
             "episodes": episodes,
             "chain": chain,
         }
+
+    def _why_lost(self, records: Records) -> str:
+        if not (self.stored and self.verdict.lost and (tasks := self.verdict.lost.tasks)):
+            return ""
+        arms, causes = self.stored.arms, {}
+        for commit in arms.baseline, str(arms.commit):
+            for stored in records.episodes(series(self.verdict.contract, arms.generation, commit)):
+                if (row := parse(Row, stored.row)).reward is None:
+                    causes[row.task] = f"{row.ending}: {row.detail[:200]}".rstrip(": ")
+        named = [f"{task} lost an episode to {causes.get(task, 'a fault')}" for task in tasks[:10]]
+        return "\n".join([*named, *([f"{len(tasks) - 10} more tasks did."] if tasks[10:] else [])])
+
+
+def _slot(line: Line) -> tuple[str, int]:
+    return line[1].task, line[1].trial
 
 
 def playings(

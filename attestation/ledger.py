@@ -60,6 +60,8 @@ class Ruling(Entry):
     halted: str | None
     stop: Json | None
     """Where and why the search gave up early."""
+    lost: Json | None = None
+    """By arm, the pairs whose episode was given up."""
     episodes: int
     """The id of the last episode that was stored by then."""
     chain: str
@@ -196,10 +198,27 @@ class SearchStopped(Entry):
     detail: str
 
 
+class TasksUsed(Entry):
+    kind = "tasks_used"
+    anchored = False
+    note: str
+    """The hash of the stored note on the tasks that the search uses."""
+
+
+class SealedTasksSeen(Entry):
+    """Another campaign has spent or used the contract's sealed tasks, so others may replace them."""
+
+    kind = "sealed_seen"
+
+
 class SealClaimed(Binding, Arms):
     kind = "seal_claimed"
     commit: str
     bundle: str
+    note: str | None = None
+    """The hash of the stored note on its tasks. A seal of format 1 has none, and cannot be carried on."""
+    played_before: int = 0
+    """The episodes of the campaign's earlier seals."""
     release_authority: str = "none"
 
 

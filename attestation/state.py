@@ -75,7 +75,10 @@ class State:
     excused: int = 0
     """Faults up to this episode fell in an outage that the head suffered too."""
     stopped: ledger.SearchStopped | None = None
-    seal: Seal | None = None
+    seals: list[Seal] = field(default_factory=list)
+    seen: list[str] = field(default_factory=list)
+    """The notes on the tasks that the search has used."""
+    sealed_seen: bool = False
     screening: ScreeningState = field(default_factory=ScreeningState)
 
     @classmethod
@@ -96,6 +99,14 @@ class State:
     def frozen(self) -> ledger.ContractFrozen | None:
         """The contract in force."""
         return self.contracts[-1] if self.contracts else None
+
+    @property
+    def seal(self) -> Seal | None:
+        return self.seals[-1] if self.seals else None
+
+    @property
+    def open_seal(self) -> ledger.SealClaimed | None:
+        return self.seal.proposed if self.seal and not self.seal.decided else None
 
     @property
     def kept(self) -> list[Attempt]:
@@ -124,6 +135,7 @@ class State:
                 self.proposals, self.attempts, self.tried = [], [], {}
                 self.invalid_streak, self.stopped, self.unsubmitted = 0, None, None
                 self.screening = ScreeningState(entry.start)
+                self.seen, self.sealed_seen = [], False
             case ledger.BudgetRaised():
                 self.budget, self.screening.allowance = entry.budget, None
             case ledger.EditsMade():
@@ -147,7 +159,11 @@ class State:
             case ledger.SearchStopped():
                 self.stopped, self.invalid_streak = entry, 0
             case ledger.SealClaimed():
-                self.seal = Confirmation(entry, entry)
+                self.seals.append(Confirmation(entry, entry))
+            case ledger.TasksUsed():
+                self.seen.append(entry.note)
+            case ledger.SealedTasksSeen():
+                self.sealed_seen = True
             case ledger.SealDecided() if self.seal:
                 self.seal.decided = entry
             case _:

@@ -101,7 +101,7 @@ class Halt(NamedTuple):
     """Why an attempt lacks rows."""
 
     reason: str
-    """`infrastructure_fault`, `outage`, `budget_exhausted` or `seal_interrupted`."""
+    """`infrastructure_fault`, `outage`, `budget_exhausted`, `too_many_lost` or `seal_interrupted`."""
     detail: str
     """The fault's cause, or the name of the limit."""
 
@@ -117,6 +117,8 @@ class Evidence(Frozen):
     stop: Stop | None = None
     halted: str | None = None
     """The reason of a `Halt`."""
+    lost: dict[Literal["baseline", "candidate"], tuple[int, ...]] | None = None
+    """The pairs in which an arm's episode was given up. A row that is missing otherwise is no loss."""
 
 
 class ArmFigures(Frozen):
@@ -136,6 +138,18 @@ class Goal(Frozen):
     minimize: Resource | None = None
     scale: tuple[float, float] | None = None
     """The worst and the best score."""
+
+
+class Lost(Frozen):
+    """Episodes that stayed unanswered, and the least and the most that each figure can be because of them."""
+
+    baseline: int
+    candidate: int
+    tasks: tuple[str, ...]
+    """Empty in a seal."""
+    baseline_mean: tuple[float, float]
+    candidate_mean: tuple[float, float]
+    improvement: tuple[float, float]
 
 
 class Verdict(Frozen):
@@ -160,6 +174,8 @@ class Verdict(Frozen):
     saving: float | None = None
     """Under `minimize`, the share of the baseline's use that the candidate saves."""
     saving_p_value: float | None = None
+    lost: Lost | None = None
+    """With lost episodes, `upper` is that of the best case for the candidate, and all else of the worst."""
     pairs: int = 0
     """The verdict rests on this many pairs from the start of the schedule."""
     planned_pairs: int

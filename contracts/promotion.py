@@ -5,7 +5,9 @@
 - A stop can only reject, so nothing that the search does can raise the chance of a false KEEP. Only the
   sequential method of `compare` may accept sooner, at looks and levels that the rule fixes.
 - After a stop, the figures are those of the recorded first pairs of the schedule. Later rows are ignored.
-- Evidence that is incomplete, or belongs to something else, is INVALID and has no numbers.
+- Lost episodes count at their worst for the candidate. A KEEP must hold even so, and a REJECT even at their
+  best. If they could have changed the verdict, or more than a tenth are lost, it is INVALID.
+- Evidence that is otherwise incomplete, or belongs to something else, is INVALID and has no numbers.
 """
 
 from collections.abc import Iterator, Sequence
@@ -13,7 +15,8 @@ from typing import Any
 
 from contracts.comparison import Comparison
 from contracts.contract import Contract
-from contracts.evidence import Evidence, Goal, Verdict
+from contracts.evidence import Evidence, Goal, Row, Verdict
+from contracts.lost import bounds, filled, gaps, most_lost
 from contracts.pairing import line_up, start_rewards
 from contracts.rule import Rule
 from contracts.statistics import fewest_families
@@ -30,10 +33,16 @@ def decide(contract: Contract, evidence: Evidence) -> Verdict:
         return _verdict(contract, "INVALID", mismatches)
     count = evidence.stop.pairs if evidence.stop else contract.pack.pairs
     before, after = ([row for row in rows[:count] if row is not None] for rows in (baseline, candidate))
-    if len(before) + len(after) < 2 * count:
-        halted = [evidence.halted] if evidence.halted else []
-        return _verdict(contract, "INVALID", [*halted, "coverage_incomplete"], vetoes={"coverage": False})
-    start = start_rewards(contract, evidence)
+    if len(before) == len(after) == count:
+        return _judged(contract, evidence, before, after)
+    if evidence.lost == gaps(evidence.schedule.order[:count], baseline, candidate):
+        return _with_lost(contract, evidence, baseline[:count], candidate[:count])
+    halted = [evidence.halted] if evidence.halted else []
+    return _verdict(contract, "INVALID", [*halted, "coverage_incomplete"], vetoes={"coverage": False})
+
+
+def _judged(contract: Contract, evidence: Evidence, before: list[Row], after: list[Row]) -> Verdict:
+    count, start = len(before), start_rewards(contract, evidence)
     comparison = Comparison(contract, evidence.schedule.order[:count], before, after, start)
     if evidence.stop and count not in contract.rule.accepting_looks(contract.pack.pairs):
         reasons = _stopped(comparison, evidence.stop.reason)
@@ -47,6 +56,22 @@ def decide(contract: Contract, evidence: Evidence) -> Verdict:
         vetoes={"coverage": True} | {f"check:{name}": held for name, held in comparison.checks.items()},
         **comparison.figures(),
     )
+
+
+def _with_lost(
+    contract: Contract, evidence: Evidence, before: list[Row | None], after: list[Row | None]
+) -> Verdict:
+    order = evidence.schedule.order[: len(before)]
+    worst = _judged(contract, evidence, *filled(contract, order, winning=before, losing=after))
+    best = _judged(contract, evidence, *reversed(filled(contract, order, winning=after, losing=before)))
+    lost = bounds(contract, evidence, worst, best)
+    if lost.baseline + lost.candidate > most_lost(contract.pack.pairs):
+        return _verdict(contract, "INVALID", ["too_many_lost"], vetoes={"coverage": False}, lost=lost)
+    if worst.verdict != "KEEP" and best.verdict == "KEEP":
+        return _verdict(contract, "INVALID", ["rests_on_lost"], vetoes={"coverage": False}, lost=lost)
+    # A rejection gives only the reasons that hold whatever the lost episodes would have shown.
+    found = {} if worst.verdict == "KEEP" else {"reasons": best.reasons, "vetoes": best.vetoes}
+    return worst.model_copy(update={"lost": lost, "upper": best.upper, "arms": None, **found})
 
 
 def unmeasured(contract: Contract, violations: Sequence[str]) -> Verdict:

@@ -17,6 +17,8 @@ REASONS = {
     "rests_on_faults": "The candidate passes only thanks to episodes that were played again after errors.",
     # The evidence
     "coverage_incomplete": "Some planned episodes have no result.",
+    "rests_on_lost": "The episodes that were lost could have changed the verdict.",
+    "too_many_lost": "More than a tenth of the episodes were lost.",
     "mismatch": "The evidence does not match the contract in {}.",
     "duplicate_row": "The {} has two results for the same task and trial.",
     # The producer and preflight
@@ -41,7 +43,7 @@ REASONS = {
     "budget_exhausted": "The budget ran out before the attempt was decided.",
     "duplicate_candidate": "The same change was already judged on this head.",
     "interrupted": "The run was interrupted before the attempt was decided.",
-    "seal_interrupted": "The sealed test was interrupted after its tasks were claimed, so they are spent.",
+    "seal_interrupted": "The sealed test was interrupted, and another release cannot carry it on.",
 }
 
 

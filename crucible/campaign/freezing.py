@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from attestation.campaigns import may_replace_sealed
 from attestation.confirmation import binding, stored_contract
 from attestation.journal import Journal
 from attestation.ledger import BudgetRaised, ContractAmended, ContractFrozen
@@ -40,12 +41,14 @@ def binding_contract(setup: Setup, journal: Journal | None) -> Contract:
     budget = journal.state.budget
     if journal.state.screening.allowance and now.budget.episodes:  # It takes the allowance's place.
         budget = budget | {"episodes": now.budget.episodes}
+    if binds and now.sealed != frozen.sealed and _replaced(frozen, setup, journal):
+        now = Contract(**dict(now) | {"sealed": frozen.sealed})
     changes = _changed_tasks(frozen, now, setup) + _changed_terms(frozen, now, budget)
     if changes and binds:
         raise UserError(
             f"The contract of {journal.campaign} is frozen, and this differs from it:\n  "
             + "\n  ".join(changes[:10])
-            + "\nPut that back, or start a new campaign under another name. A budget may only be raised."
+            + "\nPut that back, or start the next campaign with `crucible next`. A budget may only be raised."
         )
     same = (frozen.assay_version, frozen.pack, frozen.sealed) == (now.assay_version, now.pack, now.sealed)
     return frozen if same and not changes else now
@@ -123,6 +126,13 @@ def _binds(journal: Journal) -> bool:
     if not state.frozen or state.generation or len(state.contracts) > 1:
         return state.frozen is not None
     return journal.records.has_scored(state.frozen.contract, but_arm="candidate")
+
+
+def _replaced(frozen: Contract, setup: Setup, journal: Journal) -> bool:
+    """Other tasks stand in for spent ones. The seal's own contract will name them, so this one stays."""
+    sealed = setup.packs.sealed
+    regrouped = frozen.sealed and sealed and frozen.sealed.digest == setup.listed(sealed).digest
+    return not regrouped and may_replace_sealed(setup.home.git_dir, journal.state)
 
 
 def _changed_tasks(frozen: Contract, now: Contract, setup: Setup) -> list[str]:

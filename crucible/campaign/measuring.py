@@ -7,12 +7,13 @@ from functools import partial
 
 from pydantic import JsonValue
 
+from actor.redaction import redacted
 from artifacts.durable import require_room
 from artifacts.records import series
 from assays.budget import BudgetGuard
 from assays.protocol import Case, Episode, Packs, Played
 from assays.runner import EpisodeRunner
-from assays.scheduler import ArmRows, Scheduler, Watch
+from assays.scheduler import ArmRows, Scheduler, Slot, Watch
 from attestation.confirmation import counts, parse, playings
 from attestation.journal import Journal
 from attestation.ledger import Arms
@@ -25,10 +26,18 @@ from crucible.campaign.progress import Progress
 
 class Measurer:
     def __init__(
-        self, runner: EpisodeRunner, packs: Packs, journal: Journal, jobs: int, progress: Progress
+        self,
+        runner: EpisodeRunner,
+        packs: Packs,
+        journal: Journal,
+        jobs: int,
+        progress: Progress,
+        secrets: Sequence[str] = (),
     ) -> None:
+        """No record gets one of the `secrets`, or anything else that `redacted` knows for a key."""
         self._runner, self._packs, self._journal = runner, packs, journal
-        self._jobs, self._progress = jobs, progress
+        self._jobs, self._progress, self._secrets = jobs, progress, secrets
+        self._canary_guard = BudgetGuard(Budget(), journal.spends["canary"])
         _allow_open_files(256 + 8 * jobs)  # Each job may keep a worker, with its pipes, in both arms.
 
     def rows(self, contract: Contract, arm: str, commit: str, attempt: int | None = None) -> ArmRows:
@@ -53,13 +62,15 @@ class Measurer:
         baseline = self.rows(contract, "baseline", arms.baseline, attempt)
         candidate = self.rows(contract, "candidate", str(arms.commit), attempt)
         missing = 2 * contract.pack.pairs - len(baseline.rows) - len(candidate.rows)
+        verdicts = (each.decided.verdict for each in self._journal.state.attempts[-3:] if each.decided)
+        troubled = [task for verdict in verdicts if verdict.get("lost") for task in verdict["lost"]["tasks"]]
         self._progress.step(f"Attempt {attempt}: measuring", missing)
         self._runner.prepare(baseline.commit, candidate.commit)
         with self._scheduler(contract, "train", guard, attempt) as scheduler:
-            return scheduler.measure(schedule, baseline, candidate, watch(schedule) if watch else None)
+            return scheduler.measure(schedule, baseline, candidate, watch and watch(schedule), troubled)
 
     def stored(self, contract: Contract, arm: str, commit: str, generation: int = 0) -> ArmRows:
-        """The scored rows of a commit under an arm's name that no verdict reads."""
+        """The scored rows of a commit under one arm's name."""
         side = ArmRows(arm, commit, generation)
         for stored in self._journal.records.episodes(series(contract.id, generation, commit)):
             if stored.arm == arm and (row := parse(Row, stored.row)).reward is not None:
@@ -81,24 +92,46 @@ class Measurer:
         self._progress.step("Playing one task on the head", 1)
         self._runner.prepare(head.commit)
         with self._scheduler(contract, "train", guard) as scheduler:
-            return scheduler.play_one(head, self._packs.train[0], 0)
+            return scheduler.try_head(head)
 
     def canary(self, train: Contract, head: str) -> None:
+        """Raises unless a train task can be played now."""
         self._progress.step("Seal: playing one train task as a canary", 1)
         self._runner.prepare(str(train.start), head)
-        with self._scheduler(train, "canary") as scheduler:
-            if halt := scheduler.play_one(ArmRows("probe", head), self._packs.train[0], 0):
+        state, guard = self._journal.state, self._canary_guard
+        kept = next(attempt.proposed for attempt in state.kept if attempt.proposed.commit == head)
+        side = self.stored(train, "candidate", head, kept.generation)
+        with self._scheduler(train, "canary", guard) as scheduler:
+            if halt := scheduler.canary(side, guard.spend.episodes):
+                said = "The seal is paused" if state.open_seal else "Not sealed, and no task was spent"
                 raise InfrastructureError(
-                    f"Not sealed, and no task was spent: the canary failed. The {halt.detail}\n"
+                    f"{said}: the canary failed. The {halt.detail}\n"
                     "Mend that, then run `crucible seal` again."
                 )
 
-    def sealed(self, contract: Contract, arms: Arms, schedule: Schedule) -> Halt | None:
-        self._progress.step("Seal: measuring", 2 * contract.pack.pairs)
-        baseline, candidate = ArmRows("baseline", arms.baseline), ArmRows("candidate", str(arms.commit))
+    @property
+    def canary_passed(self) -> bool:
+        return self._canary_guard.proven
+
+    def sealed(self, train: Contract, contract: Contract, arms: Arms, schedule: Schedule) -> Halt | None:
+        """Play the episodes that never started. One that started and has no reward is lost."""
+        records, head = self._journal.records, str(arms.commit)
+        sides = self.stored(contract, "baseline", arms.baseline), self.stored(contract, "candidate", head)
+        for side in sides:
+            side.lost = records.started(series(contract.id, 0, side.commit)) - side.rows.keys()
+
+        def start(side: ArmRows, slot: Slot) -> None:
+            records.add_start(series(contract.id, 0, side.commit), *slot)
+
+        def recover(proven: bool = False) -> None:
+            if not proven:
+                self.canary(train, head)
+            left = 2 * contract.pack.pairs - sum(len(side.rows) + len(side.lost) for side in sides)
+            self._progress.step("Seal: measuring", left)
+
+        recover(self.canary_passed)
         with self._scheduler(contract, "sealed") as scheduler:
-            ended = scheduler.measure(schedule, baseline, candidate)
-        return Halt("infrastructure_fault", ended.detail) if isinstance(ended, Halt) else None
+            return scheduler.measure_once(schedule, *sides, start, recover)
 
     @contextmanager
     def _scheduler(
@@ -114,13 +147,21 @@ class Measurer:
             self._progress.played(guard.spend)
 
         cases = self._packs.train
-        play: Callable[[Episode], Played] = self._runner.play
+        play: Callable[[Episode], Played] = self._redacted
         if stage == "sealed":
-            rows = (parse(Row, stored.row) for stored in self._journal.records.episodes())
+            rows = (
+                parse(Row, each.row) for each in self._journal.records.episodes() if each.stage == "train"
+            )
             known = {name for row in rows for name in row.checks} | set(contract.rule.absolute_checks)
             cases, play = self._packs.sealed, partial(_wordless, play, known)
         with closing(Scheduler(contract, cases, play, keep, guard, self._jobs)) as scheduler:
             yield scheduler
+
+    def _redacted(self, episode: Episode) -> Played:
+        outcome, trajectory = self._runner.play(episode)
+        words = {name: getattr(outcome, name) for name in ("detail", "failure_code", "checks")}
+        words, trajectory = redacted([words, trajectory], self._secrets)
+        return Played(outcome.model_copy(update=words), trajectory)
 
 
 def _wordless(play: Callable[[Episode], Played], known: Collection[str], episode: Episode) -> Played:

@@ -40,10 +40,7 @@ def document(
     home: Home, records: Records | None, state: State, spends: dict[str, Spend], running: bool = False
 ) -> Document:
     stopped, frozen, seal = state.stopped, state.frozen, state.seal
-    alpha, seal_alpha = (
-        records.alpha(entry.contract_sha256) if records and entry else None
-        for entry in (frozen, seal.binding if seal else None)
-    )
+    alpha = records.alpha(frozen.contract_sha256) if records and frozen else None
     advised = advice(home, state, running)
     return {
         "campaign": home.campaign,
@@ -61,7 +58,7 @@ def document(
         "attempts": [attempt_document(state, attempt, alpha) for attempt in state.attempts],
         "draft": state.screening.draft or (state.head if state.screening.edits else None),
         "edits": [edit_document(state, number) for number in state.screening.edits],
-        "seal": _seal(seal, spends, running) | _level(seal_alpha) if seal else None,
+        "seal": seal_document(records, state, seal, spends) if seal and records else None,
         "promotion_authority": "none",
         "file": home.described_in,
         "date": state.last and state.last.at[:10],
@@ -116,23 +113,35 @@ def exit_code(status: Document) -> int:
     return 0 if valid and status["stop_reason"] not in MENDABLE else 3
 
 
-def _seal(seal: Seal, spends: dict[str, Spend], running: bool) -> Document:
-    """Totals only. A seal whose process died is INVALID even before the next run writes that down."""
-    unsettled = (
-        _UNDECIDED if running else _UNDECIDED | {"verdict": "INVALID", "reasons": ["seal_interrupted"]}
-    )
-    verdict = dict(seal.decided.verdict if seal.decided else unsettled)
-    decision = verdict.pop("verdict")
+def seal_document(records: Records, state: State, seal: Seal, spends: dict[str, Spend]) -> Document:
+    """Totals only. The spend is that of all the campaign's seals."""
+    claim, place = seal.proposed, state.seals.index(seal)
+    unsettled = _UNDECIDED | ({} if claim.note else {"verdict": "INVALID", "reasons": ["seal_interrupted"]})
+    verdict: Document = dict(seal.decided.verdict if seal.decided else unsettled)
+    earlier, later = state.seals[:place], state.seals[place + 1 :]
+    played = later[0].proposed.played_before if later else spends["sealed"].episodes
     return {
-        "decision": "ELIGIBLE" if decision == "KEEP" else decision,
+        "decision": _decision(verdict.pop("verdict")),
         **verdict,
-        **{key: getattr(seal.proposed, key) for key in ("commit", "baseline", "bundle", "contract")},
+        **{key: getattr(claim, key) for key in ("commit", "baseline", "bundle", "contract")},
         "detail": (seal.decided and seal.decided.detail) or None,
-        "episodes": spends["sealed"].episodes,
+        "open": bool(claim.note) and not seal.decided,
+        "seals": 1 + sum(each.proposed.commit == claim.commit for each in earlier),
+        "replaced": bool(earlier) or state.sealed_seen,
+        "earlier": [
+            {"commit": each.proposed.commit, "decision": _decision(each.verdict), "at": each.proposed.at}
+            for each in earlier
+        ],
+        "episodes": played - claim.played_before,
         "spend": spends["sealed"].summary(),
         "canary": spends["canary"].summary(),
         "release_authority": "none",
+        **_level(records.alpha(claim.contract_sha256)),
     }
+
+
+def _decision(verdict: str | None) -> str | None:
+    return "ELIGIBLE" if verdict == "KEEP" else verdict
 
 
 def seal_statement(status: Document) -> Document:

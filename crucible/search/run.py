@@ -8,13 +8,15 @@ from typing import Any
 from actor.chat.catalogue import retirements
 from attestation import sealed
 from attestation.journal import Journal
-from attestation.spent import count_spent
 from contracts.contract import Contract
-from crucible.campaign import status
+from contracts.errors import UserError
+from crucible.campaign import seen, status
 from crucible.campaign.freezing import binding_contract, check_design, freeze, is_new, unused_edits
+from crucible.campaign.holders import holders
 from crucible.campaign.home import Home
 from crucible.campaign.measuring import Measurer
 from crucible.campaign.progress import Progress
+from crucible.campaign.secrets import reachable_secrets
 from crucible.campaign.setup import Setup, writing
 from crucible.search.practice import Practice
 from crucible.search.producers.proposer import Proposer
@@ -24,12 +26,13 @@ from crucible.search.single.strategy import Single
 from crucible.search.strategy import Strategy
 from crucible.search.supervisor import Supervisor
 
-_SEALED = "This campaign's sealed tasks are spent, so they cannot confirm anything that is kept from now on."
-
 
 def search(home: Home, jobs: int | None, progress: Progress, finish: int | None = None) -> dict[str, Any]:
     with writing(home) as (setup, journal):
-        sealed.close_interrupted(journal)
+        if (claim := journal.state.open_seal) and claim.note:
+            raise UserError(f"The seal of {home.campaign} is not finished. Run `crucible seal` first.")
+        if claim:
+            sealed.abandon(journal)
         contract, proposer, notes = checked(setup, journal)
         if is_new(contract, journal):
             check_design(contract)
@@ -41,8 +44,11 @@ def search(home: Home, jobs: int | None, progress: Progress, finish: int | None 
                 progress.note(
                     "This release scores or groups these tasks anew, so the head is measured again."
                 )
+            seen.record_use(setup, journal)
+            if seen.sightings(setup):
+                seen.record_seen(journal)
             jobs = jobs or setup.config.jobs
-            measurer = Measurer(setup.runner, setup.packs, journal, jobs, progress)
+            measurer = Measurer(setup.runner, setup.packs, journal, jobs, progress, reachable_secrets(home))
             mixer = partial(Mixer, setup.repository, contract)
             strategy: Strategy = (
                 Screen(contract, journal, mixer, measurer, setup.packs.train, jobs, progress)
@@ -65,6 +71,12 @@ def search(home: Home, jobs: int | None, progress: Progress, finish: int | None 
 def checked(setup: Setup, journal: Journal | None) -> tuple[Contract, Proposer, list[str]]:
     """Every check of the set-up, at no cost. `check_design` asks whether the design can ever pass."""
     contract = binding_contract(setup, journal)
+    held = holders(setup, str(contract.start))
+    if held.surface and is_new(contract, journal) and not (journal and journal.state.proposals):
+        raise UserError(
+            f"{held.surface[0]} is in the surface and holds sealed tasks, which the producer must not see. "
+            "Take them out of that file and commit it, or seal with other tasks."
+        )
     proposer = Proposer(
         setup.repository,
         setup.config.producer,
@@ -72,12 +84,23 @@ def checked(setup: Setup, journal: Journal | None) -> tuple[Contract, Proposer, 
         objective=setup.config.objective,
         folder=setup.site.folder,
         scratch=setup.site.scratch,
-        hidden=(*setup.site.hidden, setup.home.root, *setup.packs.train_paths, *setup.packs.sealed_paths),
+        hidden=(
+            *setup.site.hidden,
+            setup.home.root,
+            *setup.packs.train_paths,
+            *setup.packs.sealed_paths,
+            *(setup.home.root / path for path in held.sealed + held.train),
+        ),
         sandbox=setup.site.sandbox,
     )
     proposer.check()
     setup.runner.check(journal.state.head if journal and journal.state.generation else str(contract.start))
-    return contract, proposer, [_SEALED] if journal and journal.state.seal else list(_notes(setup, contract))
+    notes = [
+        f"Hidden from the producer, for holding {pack} tasks: {', '.join(paths[:5])}{' …' * bool(paths[5:])}"
+        for pack, paths in (("sealed", held.sealed), ("train", sorted({*held.train} - {*held.sealed})))
+        if paths
+    ]
+    return contract, proposer, [*notes, *_notes(setup, contract)]
 
 
 def _notes(setup: Setup, contract: Contract) -> Iterator[str]:
@@ -92,8 +115,8 @@ def _notes(setup: Setup, contract: Contract) -> Iterator[str]:
     for script in setup.config.producer.command or ():
         if script in edited:
             yield f"To edit {script} during a campaign, move it out of the repository and give its path."
-    if setup.packs.sealed and (spent := count_spent(setup.repository, setup.pack(setup.packs.sealed))):
-        yield f"{spent} of the sealed tasks are already spent, so this campaign cannot be sealed."
+    if found := seen.sightings(setup):
+        yield f"{seen.described(found, len(setup.packs.sealed))} Replace them before the seal."
     if joined := setup.listed(setup.packs.train).families - contract.pack.families:
         yield f"Train tasks with equal content count as one family, which leaves {joined} fewer families."
     pairs, limit = contract.pack.pairs, setup.config.budget.episodes

@@ -37,8 +37,8 @@ class History:
         model, rate, spread = self._tasks()
         if kept:
             totals, episodes = tally_of(self.head) + self.borrowed
-            rate = totals / episodes
-            rate += (candidate.mean() - rate.mean()) * spread / spread.mean()
+            rate = np.divide(totals, episodes, out=rate.copy(), where=episodes > 0)
+            rate += (np.nanmean(candidate) - rate.mean()) * spread / spread.mean()
             episodes = np.minimum(episodes, INHERITED_EPISODES)
             self.borrowed = np.array([rate.clip(0, 1) * episodes, episodes])
             self.head = np.full_like(self.head, np.nan)

@@ -37,7 +37,8 @@ class Single:
     def tell(self, decided: DecidedAttempt) -> None:
         if decided.stored and decided.verdict.verdict != "INVALID":
             rewards = np.full((2, *self._history.head.shape), np.nan)
-            pairs = list(decided.stored.schedule.order[: decided.verdict.pairs])
+            place = {task.id: number for number, task in enumerate(self._contract.pack.tasks)}
             for arm, lines in zip(rewards, (decided.stored.baseline, decided.stored.candidate), strict=True):
-                arm.flat[pairs] = [row.reward for _, row in lines]
+                for _, row in lines:
+                    arm[place[row.task], row.trial] = row.reward
             self._history.observe(rewards[0], rewards[1], kept=decided.verdict.verdict == "KEEP")
