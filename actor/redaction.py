@@ -1,17 +1,23 @@
 """Takes keys out of text before it is stored or shown."""
 
+import json
 import os
 import re
 from collections.abc import Iterable
 from functools import cache
 from typing import Any
+from urllib.parse import quote
 
 MARK = "[redacted]"
 SHORTEST_SECRET = 8
 """Shorter values are placeholders such as `EMPTY`, and would match ordinary words."""
 
-_SECRET_NAME = r"(?i)(?:^|_)(?:API)?(?:KEYS?|TOKEN|SECRET|CREDENTIALS?|PAT)(?:_|$)|PASSW(?:OR)?D"
-_PUBLIC_NAME = r"(?i)_(?:FILE|PATH|DIR|URL|ENDPOINT|NAME|ENV|TYPE)$"
+_SECRET_NAME = r"""(?ix) PASSW(?:OR)?D
+    | (?:^|_) (?:API)? (?:KEYS?|TOKEN|SECRET|CREDENTIALS?|CREDS|PAT|PASS|PASSPHRASE|AUTH|COOKIE) (?:_|$)"""
+_PUBLIC_NAME = r"(?i)_(?:FILE|PATH|DIR|URL|ENDPOINT|NAME|ENV|TYPE|SOCK|MODE|METHOD)$"
+_SETTING_NAME = (
+    r"(?i)MODEL|DEPLOYMENT|REGION|VERSION|PATH|HOME|HOST|(?:BASE|ENDPOINT|DIR|FILE|NAME|BASE_URL)$"
+)
 
 # A shape starts only at the start of a word and never backtracks, which keeps the search linear.
 _SHAPES = r"""(?x)
@@ -64,11 +70,24 @@ def _without(text: str, secrets: list[str]) -> str:
 
 
 def _secrets(also: Iterable[str]) -> list[str]:
-    values = (*also, *(os.environ.get(name, "") for name in filter(_is_secret, os.environ)))
-    secrets = {value.strip() for value in values}
-    return sorted((secret for secret in secrets if len(secret) >= SHORTEST_SECRET), key=len, reverse=True)
+    values = (*also, *(os.environ.get(name, "") for name in filter(is_secret, os.environ)))
+    secrets = {value.strip() for value in values if len(value.strip()) >= SHORTEST_SECRET}
+    return sorted({form for secret in secrets for form in _forms(secret)}, key=len, reverse=True)
 
 
 @cache
-def _is_secret(name: str) -> bool:
+def _forms(secret: str) -> tuple[str, ...]:
+    """As it stands in plain text, in an address, and in JSON that is quoted as text."""
+    return secret, quote(secret, safe="", errors="replace"), json.dumps(secret)[1:-1]
+
+
+def may_be_secret(name: str, value: str) -> bool:
+    """Of a variable that was handed to a program. Whatever its name, one word with digits may be a key."""
+    opaque = bool(re.fullmatch(r"(?=.*\d)\S{12,}|[^\s/]{24,}", value.strip()))
+    return is_secret(name) or (opaque and not re.search(_SETTING_NAME, name))
+
+
+@cache
+def is_secret(name: str) -> bool:
+    name = re.sub(r"-|(?<=[a-z])(?=[A-Z])", "_", name)
     return bool(re.search(_SECRET_NAME, name)) and not re.search(_PUBLIC_NAME, name)

@@ -1,73 +1,69 @@
 """The one-shot test: the head against the campaign's start, on tasks that nothing has seen.
 
-All that can be refused is refused before the claim. After it the tasks are spent, whatever happens.
+All that can be refused is refused before the claim. After it the tasks are spent, whatever happens, and the
+seal stays open until it is decided. The caller has made sure that the tasks are unseen.
 """
 
 from collections.abc import Callable
 
 from artifacts.durable import require_room
-from artifacts.lock import exclusive
 from artifacts.records import text_hash
 from attestation import bundle, verify
 from attestation.audit import Audit
 from attestation.confirmation import Play, binding, confirm, stored_contract
 from attestation.journal import Journal
 from attestation.ledger import SealClaimed, SealDecided
-from attestation.spent import count_spent, spend
+from attestation.spent import Note, spend
 from attestation.state import eligible_ref
-from contracts.contract import Contract, Pack
-from contracts.errors import UserError
+from contracts.contract import Contract
 from contracts.evidence import Halt, Schedule
 
 _REFUSAL = "Not sealed, and no task was spent. The evidence does not hold:"
+SPARE_BYTES, EPISODE_BYTES = 8 * 2**20, 16 * 2**10
+"""Free space that a seal needs: for the database's log, and for each episode's row and ref."""
 
 
-def close_interrupted(journal: Journal) -> bool:
-    """Settle a seal whose process died after the claim. True if there was one."""
-    seal = journal.state.seal
-    if seal and seal.decided is None:
-        contract = stored_contract(journal.records, seal.proposed)
-        spend(journal.repository, contract.pack, _claim(contract))
-        _decide(journal, contract, seal.proposed, lambda *_: Halt("seal_interrupted", ""))
-        return True
-    return isinstance(journal.interrupted, SealDecided)
-
-
-def require_unspent(journal: Journal, pack: Pack) -> None:
-    advice = "A sealed task is used once. Start a campaign with sealed tasks that no seal has seen."
-    if spent := count_spent(journal.repository, pack):
-        raise UserError(f"{spent} of the {len(pack.tasks)} sealed tasks are already spent. {advice}")
-    if journal.state.seal:
-        raise UserError(f"{journal.campaign} has already spent its one seal. {advice}")
-
-
-def run(
+def claim(
     journal: Journal,
     contract: Contract,
+    note: Note,
     offered: bundle.Files | None,
     canary: Callable[[str], None],
-    play: Play,
 ) -> None:
     """`canary` plays one train task with a commit, and raises if that does not work."""
-    repository = journal.repository
-    with exclusive(repository.git_dir / "crucible" / ".seal.lock", "A seal"):
-        require_unspent(journal, contract.pack)
-        rebuilt = bundle.manifest(_rebuild(journal, offered))
-        canary(rebuilt["head"])
-        require_room(journal.records.folder)
+    rebuilt = bundle.manifest(_rebuild(journal, offered))
+    canary(rebuilt["head"])
+    require_room(journal.records.folder, SPARE_BYTES + 2 * contract.pack.pairs * EPISODE_BYTES)
+    schedule, noted = (
+        Schedule(order=tuple(range(contract.pack.pairs))).model_dump_json(),
+        note.model_dump_json(),
+    )
+    entry = SealClaimed(
+        bundle=rebuilt["id"],
+        baseline=str(contract.start),
+        commit=rebuilt["head"],
+        generation=0,
+        schedule=text_hash(schedule),
+        note=text_hash(noted),
+        played_before=journal.spends["sealed"].episodes,
+        **binding(contract),
+    )
+    journal.record(entry, [contract.text, schedule, noted])
+    spend(journal.repository, note)
 
-        schedule = Schedule(order=tuple(range(contract.pack.pairs))).model_dump_json()
-        claim = SealClaimed(
-            bundle=rebuilt["id"],
-            baseline=str(contract.start),
-            commit=rebuilt["head"],
-            generation=0,
-            schedule=text_hash(schedule),
-            **binding(contract),
-        )
-        journal.record(claim, [contract.text, schedule])
-        spend(repository, contract.pack, _claim(contract))
-        _decide(journal, contract, claim, play)
+
+def decide(journal: Journal, play: Play) -> None:
+    """Settle the open seal. If `play` raises, it stays open."""
+    assert journal.state.seal
+    entry = journal.state.seal.proposed
+    decided = confirm(stored_contract(journal.records, entry), entry, journal.records, play)
+    refs = {eligible_ref(journal.campaign): entry.commit} if decided.verdict.verdict == "KEEP" else {}
+    journal.record(SealDecided(refs=refs, **decided.ruling(journal.records)))
+
+
+def abandon(journal: Journal) -> None:
+    """Settle an open seal that this release cannot carry on."""
+    decide(journal, lambda *_: Halt("seal_interrupted", ""))
 
 
 def _rebuild(journal: Journal, offered: bundle.Files | None) -> bundle.Files:
@@ -85,13 +81,3 @@ def _rebuild(journal: Journal, offered: bundle.Files | None) -> bundle.Files:
             audit.expect("", bundle.manifest(offered), bundle.manifest(files))
         audit.require(_REFUSAL)
     return files
-
-
-def _decide(journal: Journal, contract: Contract, claim: SealClaimed, play: Play) -> None:
-    decided = confirm(contract, claim, journal.records, play)
-    refs = {eligible_ref(journal.campaign): claim.commit} if decided.verdict.verdict == "KEEP" else {}
-    journal.record(SealDecided(refs=refs, **decided.ruling(journal.records)))
-
-
-def _claim(contract: Contract) -> str:
-    return f"spent by campaign {contract.campaign}, sealed contract {contract.id}"

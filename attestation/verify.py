@@ -32,18 +32,18 @@ def check(journal: Journal, audit: Audit) -> None:
     with audit.about("episodes"):
         _episodes(journal, audit)
     eligible = None
-    if state.seal:
+    for seal in state.seals:
         with audit.about("seal"):
-            _seal(journal, contracts, state.seal, audit)
-        eligible = state.seal.proposed.commit if state.seal.verdict == "KEEP" else None
+            _seal(journal, contracts, seal, audit)
+        eligible = seal.proposed.commit if seal.verdict == "KEEP" else eligible
     audit.expect(eligible_ref(journal.campaign), state.refs.get(eligible_ref(journal.campaign)), eligible)
 
 
 def _episodes(journal: Journal, audit: Audit) -> None:
     """Every playing is chained, those that no verdict rests on too, and the totals are their sum."""
     state = journal.state
-    decided = [a.decided for a in (*state.attempts, state.seal) if a and a.decided]
-    marks = {entry.episodes: entry.chain for entry in decided if entry.episodes}
+    decided = [*(each.decided for each in state.attempts), *(each.decided for each in state.seals)]
+    marks = {entry.episodes: entry.chain for entry in decided if entry and entry.episodes}
     spends = {stage: Spend() for stage in journal.spends}
     chain = ""
     for stored in journal.records.episodes():
@@ -72,11 +72,19 @@ def _seal(journal: Journal, contracts: dict[str, Contract], seal: Seal, audit: A
     if contract.format == "crucible.contract.v1":  # Its seal had the search's level.
         expected["format"], expected["rule"]["alpha"] = contract.format, train.rule.alpha
     audit.expect("contract", contract.model_dump(mode="json"), expected)
-    audit.expect("pack", train.sealed and train.sealed.digest, contract.pack.digest)
+    earlier = journal.state.seals[: journal.state.seals.index(seal)]
+    if not (earlier or journal.state.sealed_seen):
+        audit.expect("pack", train.sealed and train.sealed.digest, contract.pack.digest)
+    spent = {task.content for each in earlier for task in stored_contract(records, each.proposed).pack.tasks}
+    if again := sum(task.content in spent for task in contract.pack.tasks):
+        audit.fail(f"{again} of its tasks were spent by an earlier seal")
     audit.expect("baseline", claim.baseline, train.start)
     if claim.commit not in (attempt.proposed.commit for attempt in journal.state.kept):
         audit.fail(f"commit {claim.commit} was never kept")
     if seal.decided:
         if unspent := len(contract.pack.tasks) - count_spent(journal.repository, contract.pack):
-            audit.fail(f"{unspent} of its tasks are no longer marked under {spent_ref('')}")
+            audit.fail(
+                f"{unspent} of its tasks are no longer marked under {spent_ref('')}. "
+                "`crucible seal` marks them again"
+            )
         audit.verdict(contract, seal, StoredEvidence.of(records, contract, seal))

@@ -81,18 +81,29 @@ def _statement(path: Path, audit: Audit) -> None:
         (subject,) = stated["subject"]
         if (name := subject["name"]) not in campaigns(git_dir):
             return audit.fail(f"this repository has no campaign {name!r}. Run this where the search ran")
-        with _reading(home := Home(CAMPAIGN_FILE, root, git_dir, name)) as journal:
+        with _reading(Home(CAMPAIGN_FILE, root, git_dir, name)) as journal:
             campaign_check.check(journal, audit)
             if stated["predicateType"] != predicate_type("seal"):
                 found = json.loads(_bundle(journal, subject["digest"]["gitCommit"])[bundle.STATEMENT])
             elif journal.state.seal:
-                found = status.seal_statement(status.of_records(home, journal.records))
-                if "level" not in stated["predicate"]:  # As format 1 wrote it.
-                    del found["predicate"]["level"]
+                found = _seal_statement(journal, stated["predicate"])
             else:
                 return audit.fail(f"{name} has not been sealed")
         audit.expect("", stated, found)
     return None
+
+
+def _seal_statement(journal: Journal, stated: dict[str, Any]) -> dict[str, Any]:
+    """Of the seal that a predicate names, as it read when that was the last one."""
+    seals = journal.state.seals
+    seal = next((each for each in seals if each.proposed.contract == stated["contract"]), seals[-1])
+    found = status.seal_document(journal.records, journal.state, seal, journal.spends)
+    if seal is not seals[-1]:
+        found |= {total: stated[total] for total in ("spend", "canary")}
+    for added in {"level", "open", "seals", "replaced", "earlier"} - stated.keys():
+        if seal.proposed.note is None:  # Format 1 did not write these.
+            del found[added]
+    return status.seal_statement({"campaign": journal.campaign, "seal": found})
 
 
 def _repository(path: Path, audit: Audit) -> None:

@@ -6,7 +6,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from assays import scheduler as scheduling
 from assays.budget import BudgetGuard
 from assays.protocol import Case, Played
 from assays.scheduler import ArmRows, Scheduler
@@ -44,8 +43,15 @@ def measure(outcome, *, jobs=1, tasks=20, budget=None, retries=1):
     stop, halt = (None, ended) if isinstance(ended, Halt) else (ended, None)
     scheduler.close()
     baseline, candidate = (Arm(commit=side.commit, rows=tuple(side.rows.values())) for side in sides)
+    order = [(task.id, trial) for task, trial in map(pack.pair, range(stop.pairs if stop else pack.pairs))]
+    lost = {side.arm: [pair for pair, slot in enumerate(order) if slot in side.lost] for side in sides}
     evidence = Evidence(
-        schedule=schedule, baseline=baseline, candidate=candidate, stop=stop, halted=halt and halt.reason
+        schedule=schedule,
+        baseline=baseline,
+        candidate=candidate,
+        stop=stop,
+        halted=halt and halt.reason,
+        lost=None if halt else lost,
     )
     return decide(contract, evidence), halt, kept
 
@@ -134,8 +140,9 @@ def test_a_candidate_gains_nothing_by_reporting_its_failures_as_errors():
 @pytest.fixture
 def clock(monkeypatch):
     """The seconds that one job would have waited."""
-    waits, backoff = [], scheduling.backoff
-    monkeypatch.setattr(scheduling, "backoff", lambda faults: waits.append(backoff(faults)) or 0)
+    waits, dice, run = [], random.Random(0), Scheduler._run
+    monkeypatch.setattr(random, "SystemRandom", lambda: dice)
+    monkeypatch.setattr(Scheduler, "_run", lambda *call: waits.append(call[-1]) or run(*call[:-1], 0))
     return waits
 
 
@@ -152,7 +159,7 @@ def bursting(clock, start, seconds, said):
 
 
 @pytest.mark.parametrize(
-    ("seconds", "said"), [(0, ""), (3, ""), (7, ""), (25, "503"), (30, "RateLimitError"), (60, "HTTP 429")]
+    ("seconds", "said"), [(0, ""), (3, ""), (7, ""), (15, "503"), (30, "RateLimitError"), (60, "HTTP 429")]
 )
 @pytest.mark.parametrize("start", [10, 11])
 def test_errors_a_short_burst_and_a_rate_limits_minute_cost_no_verdict(clock, start, seconds, said):
@@ -161,7 +168,7 @@ def test_errors_a_short_burst_and_a_rate_limits_minute_cost_no_verdict(clock, st
     assert sum(row.reward is not None for row in rows) == 80
 
 
-@pytest.mark.parametrize(("start", "said", "patience"), [(0, "429", 11), (10, "503", 30), (10, "429", 70)])
+@pytest.mark.parametrize(("start", "said", "patience"), [(0, "429", 11), (10, "503", 40), (10, "429", 180)])
 def test_a_long_outage_stops_soon_and_a_hopeless_set_up_sooner(clock, start, said, patience):
     _, halt, _ = measure(bursting(clock, start, 3600, said), retries=4)
     assert halt.reason == "outage" and sum(clock) < patience
@@ -175,7 +182,7 @@ def test_a_candidate_whose_requests_are_refused_does_not_block_the_campaign(refu
         return Outcome(ending=Ending.CONFIGURATION) if episode.commit in refused else Outcome(reward=0.0)
 
     verdict, halt, rows = measure(outcome)
-    assert (verdict.verdict, halt.reason) == ("INVALID", reason) and len(rows) <= 3
+    assert (verdict.verdict, halt.reason) == ("INVALID", reason) and len(rows) <= 11
 
 
 def test_a_call_of_unknown_cost_neither_hides_its_episodes_cost_nor_counts_it_twice():
@@ -226,3 +233,49 @@ def test_an_outage_halts_a_batch_and_blames_no_mix(clock, ending):
 def test_a_batch_keeps_to_the_budget():
     halt, _, kept = batch(lambda _: Outcome(reward=1.0), jobs=4, budget=Budget(episodes=9))
     assert (halt, len(kept)) == (Halt("budget_exhausted", "episodes"), 9)
+
+
+def with_bad_tasks(bad, ending=Ending.ASSAY_ERROR, gain=True):
+    def outcome(episode):
+        if episode.case.id in bad:
+            return Outcome(ending=ending, detail="blocked by the content filter")
+        return Outcome(reward=float(gain and episode.commit == "new"))
+
+    return outcome
+
+
+@pytest.mark.parametrize("ending", [Ending.ASSAY_ERROR, Ending.CONFIGURATION])
+@pytest.mark.parametrize("bad", [("t3",), ("t0",), ("t0", "t19")])
+@pytest.mark.parametrize("jobs", [1, 5])
+def test_a_task_that_always_fails_is_named_and_costs_no_verdict(clock, bad, ending, jobs):
+    verdict, halt, rows = measure(with_bad_tasks(bad, ending), retries=4, jobs=jobs)
+    assert (verdict.verdict, verdict.lost.tasks, halt) == ("KEEP", bad, None)
+    assert len(rows) <= 80 + 20 * len(bad)
+    assert measure(with_bad_tasks(bad, ending, gain=False), jobs=jobs)[0].verdict == "REJECT"
+
+
+def test_past_a_tenth_the_attempt_ends_and_names_the_tasks():
+    verdict, halt, rows = measure(with_bad_tasks({"t1", "t2", "t4"}))
+    assert verdict.verdict == "INVALID" and len(rows) < 40
+    assert "t1, t2, t4" in halt.detail and "content filter" in halt.detail
+
+
+def test_a_candidate_that_never_answers_is_given_up_early(clock):
+    def outcome(episode):
+        return Outcome(ending=Ending.ASSAY_ERROR) if episode.commit == "new" else Outcome(reward=1.0)
+
+    _, halt, rows = measure(outcome, tasks=200, retries=4)
+    assert halt.reason == "infrastructure_fault" and len(rows) <= 20 and sum(clock) < 4
+
+
+@given(
+    st.sets(st.sampled_from([f"t{n}" for n in range(20)]), max_size=3), st.integers(2, 9), st.integers(0, 99)
+)
+def test_concurrency_changes_no_verdict_with_lost_episodes(bad, jobs, salt):
+    honest = noisy({"head": 0.4, "new": 0.7}, salt)
+
+    def outcome(episode):
+        lost = episode.case.id in bad and episode.commit == "new"
+        return Outcome(ending=Ending.ASSAY_ERROR) if lost else honest(episode)
+
+    assert measure(outcome)[0] == measure(outcome, jobs=jobs)[0]

@@ -1,4 +1,6 @@
 import json
+import shutil
+from types import SimpleNamespace
 
 import pytest
 
@@ -67,14 +69,37 @@ def test_a_fault_after_the_claim_is_not_retried_and_tells_nothing_of_the_task(wo
     done = world.control(down=[f"{MARKER}2"]).cli("seal", "--json")
     seal = json.loads(done.stdout)["seal"]
     assert (done.returncode, seal["decision"], seal["improvement"]) == (3, "INVALID", None)
-    assert sum(row["task"] == f"{MARKER}2" for row in world.played()) == 1
+    assert "too_many_lost" in seal["reasons"]
+    assert sum(row["task"] == f"{MARKER}2" for row in world.played()) == 2
     assert MARKER not in done.stdout + done.stderr
     assert not any(MARKER.encode() in data for data in files_in(world.repo).values())
     with pytest.raises(crucible.UserError, match="already spent"):
         world.control().campaign.seal()
 
 
-def test_an_interrupted_seal_is_invalid_and_its_tasks_stay_spent(world):
+@pytest.mark.parametrize("jobs", [1, 16])
+def test_an_outage_pauses_the_seal_and_the_same_command_carries_it_on(tmp_path, jobs):
+    world = World.make(tmp_path, [GOOD], sealed=20)
+    world.campaign.search()
+    with pytest.raises(crucible.InfrastructureError, match="paused"):
+        world.control(outage_at=len(world.played()) + 8).campaign.seal(jobs=jobs)
+    status = world.campaign.status()
+    assert (status["seal"]["decision"], status["seal"]["open"]) == (None, True)
+    assert crucible.verify(world.repo)["ok"]
+    with pytest.raises(crucible.UserError, match="not finished"):
+        world.campaign.search()
+    with pytest.raises(crucible.InfrastructureError, match="paused"):
+        world.campaign.seal(jobs=jobs)
+
+    seal = world.control().campaign.seal(jobs=jobs)["seal"]
+    assert (seal["decision"], seal["lost"]["tasks"]) == ("ELIGIBLE", [])
+    assert 1 <= seal["lost"]["baseline"] + seal["lost"]["candidate"] <= min(jobs, 2)
+    played = [(row["policy"]["rate"], row["task"]) for row in sealed_episodes(world)]
+    assert len(played) == len(set(played)) == 40
+    assert crucible.verify(world.repo)["ok"]
+
+
+def test_an_interrupted_seal_plays_only_what_never_started(world):
     class Interrupt(crucible.Progress):
         def played(self, spend):
             if spend.episodes == 3:
@@ -82,10 +107,30 @@ def test_an_interrupted_seal_is_invalid_and_its_tasks_stay_spent(world):
 
     with pytest.raises(KeyboardInterrupt):
         world.campaign.seal(progress=Interrupt())
-    assert world.campaign.status()["seal"]["decision"] == "INVALID"
-    assert "seal_interrupted" in world.campaign.seal()["seal"]["reasons"]
-    assert len(sealed_episodes(world)) == 3
-    assert crucible.verify(world.repo)["ok"]
+    kept = (world.folder / "sealed.jsonl").read_text()
+    (world.folder / "sealed.jsonl").write_text(tasks(6, "other"))
+    with pytest.raises(crucible.UserError, match="Put those tasks back"):
+        world.campaign.seal()
+    (world.folder / "sealed.jsonl").write_text(kept)
+    seal = world.campaign.seal()["seal"]
+    assert (seal["decision"], seal["lost"], len(sealed_episodes(world))) == ("ELIGIBLE", None, 12)
+
+
+def test_a_disk_too_small_for_the_whole_seal_spends_nothing(world, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=2 * 2**20))
+    with pytest.raises(crucible.InfrastructureError, match="Free 9 MB"):
+        world.campaign.seal()
+    assert world.campaign.status()["seal"] is None and not sealed_episodes(world)
+
+
+def test_a_train_task_that_always_fails_ends_neither_the_search_nor_the_seal(tmp_path):
+    world = World.make(tmp_path, [{"rate": 0.0, "note": 1}, GOOD], train=12).control(down=["t0"])
+    rejected, kept = world.campaign.search()["attempts"]
+    assert (rejected["verdict"], kept["verdict"], kept["lost"]["tasks"]) == ("REJECT", "KEEP", ["t0"])
+    assert "t0 lost an episode to assay_error" in kept["detail"] and "HTTP 503" in kept["detail"]
+    world.campaign.bundle(tmp_path / "bundle")
+    assert world.campaign.seal()["seal"]["decision"] == "ELIGIBLE"
+    assert crucible.verify(world.repo)["problems"] == crucible.verify(tmp_path / "bundle")["problems"] == []
 
 
 def test_a_campaign_with_no_keep_cannot_be_sealed(tmp_path):

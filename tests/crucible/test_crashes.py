@@ -73,7 +73,8 @@ def test_a_seal_never_plays_a_task_twice_wherever_it_crashes(tmp_path, undisturb
         world, before = World(tmp_path / str(at), reference.config), len(reference.played())
         if not crash(world, "seal", at, "kill" if at % 2 else "full"):
             break
-        seal = world.campaign.seal()["seal"] if crash(world, "seal", 1, "kill") else None
+        crash(world, "seal", 1, "kill")
+        seal = world.campaign.seal()["seal"]
         decisions.append(seal["decision"])
         sealed = [
             (row["policy"]["rate"], row["task"])
@@ -84,8 +85,9 @@ def test_a_seal_never_plays_a_task_twice_wherever_it_crashes(tmp_path, undisturb
         assert sum("/spent/" in name for name in world.refs()) == 5
         assert ("refs/crucible/eligible/demo" in world.refs()) == (seal["decision"] == "ELIGIBLE")
         assert crucible.verify(world.repo)["ok"], at
-    # Before the claim, from the claim to the decision, and after the decision.
-    assert [decision for decision, _ in itertools.groupby(decisions)] == ["ELIGIBLE", "INVALID", "ELIGIBLE"]
+        # With five families, one episode that is lost in flight could have changed the verdict.
+        assert seal["decision"] == ("INVALID" if seal["lost"] else "ELIGIBLE") and len(sealed) == 10, at
+    assert decisions.count("INVALID") == 10 and len(decisions) > 15
 
 
 @pytest.mark.parametrize("sign", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
