@@ -13,12 +13,11 @@ from pydantic import JsonValue
 from actor.redaction import redact
 from actor.sandbox import Confinement, check_variables, named_variables
 from actor.sandbox.environment import environment
-from artifacts.location import working_trees
 from assays.command import words
 from assays.command.answers import Fault, interpret
 from assays.command.config import CommandConfig
 from assays.command.hints import hints
-from assays.command.tasks import read_cases
+from assays.command.tasks import read_packs
 from assays.command.worker import Worker
 from assays.protocol import Episode, Packs, Played, Site, Tasks
 from contracts.endings import Ending
@@ -52,14 +51,9 @@ class CommandAssay:
         }
 
     def packs(self, tasks: Tasks) -> Packs:
-        train = self._task_file("train", tasks.train)
-        self._train = (train,)
-        if tasks.sealed is None:
-            return Packs(read_cases(train), [], self._train)
-        sealed = self._task_file("sealed", tasks.sealed)
-        self._sealed = (sealed, *_in_other_worktrees(sealed, self.site))
-        hidden_cases = read_cases(sealed, private=True)  # First, in case both keys name one file.
-        return Packs(read_cases(train), hidden_cases, self._train, self._sealed)
+        packs = read_packs(tasks, self.site)
+        self._train, self._sealed = packs.train_paths, packs.sealed_paths
+        return packs
 
     def check(self, checkout: Path) -> None:
         check_variables(self.config.env)
@@ -174,15 +168,3 @@ class CommandAssay:
 
     def _path(self, name: str) -> Path:
         return (self.site.folder / Path(name).expanduser()).resolve()
-
-    def _task_file(self, key: str, value: object) -> Path:
-        if not isinstance(value, str):
-            raise UserError(f'For a command assay, tasks.{key} is a file of tasks, such as "{key}.jsonl".')
-        return self._path(value)
-
-
-def _in_other_worktrees(path: Path, site: Site) -> list[Path]:
-    if not path.is_relative_to(site.repository):
-        return []
-    trees = {tree for git_dir in site.hidden for tree in working_trees(git_dir)} - {site.repository}
-    return [tree / path.relative_to(site.repository) for tree in trees]

@@ -43,11 +43,11 @@ def task_file(site: Site, key: str, value: object) -> Path:
 def read_packs(tasks: Tasks, site: Site, read: Callable[[Path, bool], list[Case]] = read_cases) -> Packs:
     """`read` is told whether its file is sealed."""
     train = task_file(site, "train", tasks.train)
-    if tasks.sealed is None:
-        return Packs(read(train, False), [], (train,))
-    sealed = task_file(site, "sealed", tasks.sealed)
-    hidden_cases = read(sealed, True)  # First, in case both keys name one file.
-    return Packs(read(train, False), hidden_cases, (train,), (sealed, *in_other_worktrees(sealed, site)))
+    sealed = None if tasks.sealed is None else task_file(site, "sealed", tasks.sealed)
+    hidden_cases = read(sealed, True) if sealed else []  # First, in case two keys name one file.
+    practice = [] if tasks.practice is None else read(task_file(site, "practice", tasks.practice), False)
+    hidden = (sealed, *in_other_worktrees(sealed, site)) if sealed else ()
+    return Packs(read(train, False), hidden_cases, (train,), hidden, practice)
 
 
 def in_other_worktrees(path: Path, site: Site) -> list[Path]:
