@@ -12,10 +12,10 @@ _JANITOR = 'read _; rm -rf "$@" || { sleep 0.2; chmod -R u+rwx "$@"; rm -rf "$@"
 
 
 @contextmanager
-def scratch_in(parent: Path) -> Iterator[Path]:
-    """The caller holds a lock on `parent`, so other scratch folders there are left from a power cut."""
+def scratch_in(parent: Path, alone: bool = True) -> Iterator[Path]:
+    """If the caller is `alone` in `parent`, by a lock, other scratch folders there are from a power cut."""
     folder = Path(tempfile.mkdtemp(prefix="scratch-", dir=parent))
-    command = ["sh", "-c", _JANITOR, "janitor", *map(str, parent.glob("scratch-*"))]
+    command = ["sh", "-c", _JANITOR, "janitor", *map(str, parent.glob("scratch-*") if alone else [folder])]
     quiet = subprocess.DEVNULL
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True):
         yield folder

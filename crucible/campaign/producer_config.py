@@ -1,6 +1,6 @@
 """The `[producer]` table."""
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -14,8 +14,10 @@ _Name = Annotated[str, Field(pattern=r"^[^\x00]+$")]
 class ProducerConfig(Frozen):
     command: tuple[_Word, ...] | None = Field(default=None, min_length=1)
     """A program and its arguments. It edits a checkout of the head, and gets a JSON request on stdin."""
+    agent: Literal["claude-code", "codex"] | None = None
+    """A coding agent that is installed here. It runs as a command does, and its cost is counted."""
     model: ChatModel | None = None
-    """A model that rewrites the surface from the objective and the feedback."""
+    """A model that rewrites the surface from the objective and the feedback. Beside `agent`, its model."""
     replay: tuple[_Name, ...] | None = Field(default=None, min_length=1)
     """Commits whose changes are tried on the head, one for each attempt."""
     env: tuple[_Name, ...] = ()
@@ -33,6 +35,6 @@ class ProducerConfig(Frozen):
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        if sum(kind is not None for kind in (self.command, self.model, self.replay)) != 1:
-            raise ValueError("give exactly one of command, model and replay")
+        if sum(kind is not None for kind in (self.command, self.agent or self.model, self.replay)) != 1:
+            raise ValueError("give exactly one of command, model and replay, or agent")
         return self

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from actor.chat import CallError
+from actor.chat import CallError, Retry
 from artifacts.durable import require_room
 from artifacts.records import text_hash
 from assays.budget import BudgetGuard
@@ -18,7 +18,6 @@ from attestation.journal import Journal
 from attestation.ledger import Decided, ProducerBilled, Proposal, SearchStopped, Submitted
 from attestation.state import search_ref
 from contracts.contract import Budget, Contract
-from contracts.endings import Blame
 from contracts.errors import UserError
 from contracts.evidence import Halt, Schedule
 from contracts.usage import Usage
@@ -29,8 +28,8 @@ from crucible.search.practice import Practice
 from crucible.search.producers.proposer import Proposer
 from crucible.search.strategy import Finish, Measure, Propose, Record, Strategy, Submit
 
-PRODUCER_WAITS = (15.0, 45.0)
-"""Seconds before a producer's model is asked again, in a run that has worked so far."""
+PRODUCER_RETRY = Retry(retries=2, first_wait=16)
+"""For a producer that has worked in this run. It goes on from where the waits of a single call end."""
 
 
 class Supervisor:
@@ -49,7 +48,7 @@ class Supervisor:
         self.proposer, self.measurer, self.progress = proposer, measurer, progress
         self.state, self.records = journal.state, journal.records
         self.guard = BudgetGuard(Budget.model_validate(self.state.budget), journal.spends["train"])
-        self._waits: list[float] = []
+        self._failures = PRODUCER_RETRY.retries
 
     def run(self) -> None:
         if isinstance(self.journal.interrupted, SearchStopped) and self.state.stopped:
@@ -103,6 +102,8 @@ class Supervisor:
             if end := _ended_by(self.practice.play(step.base, self.guard)):
                 return end
             more["practice"] = str(self.practice.write(step.base))
+        if (left := self.guard.left("cost_usd")) is not None:
+            more["cost_usd_left"] = round(left, 6)
         self.progress.step(f"Proposal {len(self.state.proposals) + 1}: asking the producer")
         require_room(self.records.folder)
         try:
@@ -111,7 +112,7 @@ class Supervisor:
             self.guard.spend.bill("producer", error.usage)
             self.journal.record(ProducerBilled(usage=error.usage.model_dump()))
             return self.wait_out(error)
-        self._waits = list(PRODUCER_WAITS)
+        self._failures = 0
         if proposal.violations:
             require_room(self.records.folder)
         self.guard.spend.bill("producer", Usage(**proposal.usage) if proposal.usage else None)
@@ -121,14 +122,11 @@ class Supervisor:
 
     def wait_out(self, error: CallError) -> Finish | None:
         """A rate limit's minute must not end an unattended run."""
-        if (
-            not self._waits
-            or error.ending.blame is Blame.OPERATOR
-            or (error.retry_after or 0) > self._waits[0]
-        ):
+        if (wait := PRODUCER_RETRY.wait(error, self._failures)) is None:
             return Finish("outage", f"The producer's model failed: {error}")
-        self.progress.step(f"The producer's model failed ({error.ending}): waiting {self._waits[0]:g} s")
-        time.sleep(self._waits.pop(0))
+        self.progress.step(f"The producer's model failed ({error.ending}): waiting {wait:.0f} s")
+        self._failures += 1
+        time.sleep(wait)
         return None
 
     def deduplicate(self, proposal: Proposal) -> Proposal:

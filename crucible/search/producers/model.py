@@ -15,6 +15,7 @@ from actor.tools.workspace import Workspace
 from contracts.errors import InfrastructureError, UserError
 from contracts.surface import in_surface
 from contracts.usage import Usage
+from crucible.search.producers.command import OUTPUT_CHARS
 
 ROUNDS = 8
 MAX_SURFACE_BYTES = 2 * 2**20
@@ -35,7 +36,7 @@ and the dropped ones did not help. Repeat none of them."""
 
 
 def rewrite(model: ChatModel, checkout: Path, request: dict[str, Any]) -> tuple[Usage, str]:
-    """Leave the model's edits in the checkout, and return its summary. A `CallError` bills every call."""
+    """Leave the model's edits in the checkout, and return its last words. A `CallError` bills every call."""
     workspace = Workspace(checkout, allows=lambda path: in_surface(path, request["surface"]))
     count = request.get("wanted_edits", 1)
     agent = Agent(
@@ -52,7 +53,7 @@ def rewrite(model: ChatModel, checkout: Path, request: dict[str, Any]) -> tuple[
         raise CallError(outcome.fault, outcome.detail, outcome.usage)
     if outcome.stop_reason == StopReason.NEEDS_RECONCILIATION:
         raise InfrastructureError(f"{outcome.detail} Mend that, then run the same command again.")
-    return outcome.usage, redact(outcome.text or "").strip().partition("\n")[0]
+    return outcome.usage, redact(outcome.text or "").strip()[:OUTPUT_CHARS]
 
 
 def _insist(stop: dict[str, Any]) -> Decision | None:

@@ -2,8 +2,10 @@
 
 import os
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
 from functools import cached_property, partial
 from pathlib import Path
+from tempfile import gettempdir
 from typing import Any
 
 from actor.chat import CallError, ChatModel
@@ -13,6 +15,7 @@ from artifacts.console import printable
 from artifacts.location import working_trees
 from artifacts.objects import Entry
 from artifacts.repository import Repository
+from artifacts.scratch import scratch_in
 from attestation.ledger import Proposal, Submitted
 from contracts.contract import Contract
 from contracts.endings import Blame
@@ -21,6 +24,7 @@ from contracts.usage import FREE
 from crucible.campaign.hidden import tracked_secrets
 from crucible.campaign.producer_config import ProducerConfig
 from crucible.search.preflight import Violation, check_surface, preflight
+from crucible.search.producers.agents import AGENTS
 from crucible.search.producers.changes import Changes, Refused
 from crucible.search.producers.checkout import ProducerCheckout
 from crucible.search.producers.command import command_line, run_command
@@ -48,6 +52,8 @@ class Proposer:
         self._folder, self._scratch = folder.resolve(), scratch.resolve()
         self._hidden = (*hidden, *self._paths(config.hidden))
         self._closed = {path.resolve() for path in hidden} - {repository.root.resolve()}
+        self._agent = AGENTS[config.agent](config.model) if config.agent else None
+        self._open = ExitStack()
         self.shown = self._scratch / "shown"
         """A folder for what the search sets out for the producer to read."""
 
@@ -63,10 +69,13 @@ class Proposer:
         for path in self._paths(config.readable):
             self._check_readable(path)
         check_surface(self._repository, self._contract.surface, self._entries, self._secrets)
-        if config.command:
+        if config.command or self._agent:
             check_variables(config.env)
+        if config.command:
             self._command_line(config.command)
-        if config.model:
+        elif self._agent:
+            self._agent.check()
+        elif config.model:
             config.model.check()
         self._untried(())
 
@@ -107,7 +116,7 @@ class Proposer:
                 return all(covered(each) for each in place.iterdir() if each.name != ".gitignore")
             return place in hidden
 
-        if not self._config.command:
+        if not (self._config.command or self._agent):
             cause = "only a command reads such paths"
         elif covered(real) or any(map(real.is_relative_to, self._closed)):
             cause = "all of it is hidden from producers"
@@ -156,22 +165,30 @@ class Proposer:
     def close(self) -> None:
         if checkout := vars(self).pop("_checkout", None):
             checkout.close()
+        self._open.close()
 
     def _produce(self, head: str, request: dict[str, Any], changes: Changes) -> None:
         config = self._config
         self._checkout.lay(head)
-        if config.model:
+        run = partial(run_command, config=config, checkout=self._checkout.checkout.path, request=request)
+        if agent := self._agent:
+            line, confinement = (
+                agent.line(request, self._sandbox != "none"),
+                agent.confined(self._confinement),
+            )
+            run(line, confinement=confinement, changes=changes, read=agent.account)
+        elif config.command:
+            run(self._command_line(config.command), confinement=self._confinement, changes=changes)
+        elif config.model:
             self._ask(config.model, request, changes)
-        if config.command:
-            line = self._command_line(config.command)
-            run_command(line, config, self._checkout.checkout.path, self._confinement, request, changes)
         self._checkout.collect(changes)
 
     def _ask(self, model: ChatModel, request: dict[str, Any], changes: Changes) -> None:
         from crucible.search.producers.model import rewrite  # It loads the whole actor.
 
         try:
-            changes.usage, changes.summary = rewrite(model, self._checkout.checkout.path, request)
+            changes.usage, changes.output = rewrite(model, self._checkout.checkout.path, request)
+            changes.summary = changes.output.partition("\n")[0]
         except CallError as error:
             if error.ending.blame in (Blame.OPERATOR, Blame.INFRASTRUCTURE):
                 raise  # It is not this attempt's fault, and the next would fare no better.
@@ -180,7 +197,8 @@ class Proposer:
 
     def _store(self, head: str, changes: Changes) -> str | None:
         values = [os.environ.get(name, "").strip() for name in self._config.env]
-        keys = [os.fsencode(value) for value in values if redact(value) != value]
+        own = [self._agent.key] if self._agent else []
+        keys = [os.fsencode(value) for value in values + own if redact(value, own) != value]
         for path, entry in changes.edits.items():
             blob = changes.blobs.get(entry.sha) if entry else None
             if any(key in os.fsencode(path) or (blob and key in blob.data) for key in keys):
@@ -207,7 +225,9 @@ class Proposer:
 
     @cached_property
     def _checkout(self) -> ProducerCheckout:
-        return ProducerCheckout(self._repository, self._scratch / "producer", self._secrets)
+        """Not in the git directory, under which Claude Code refuses every edit."""
+        folder = self._open.enter_context(scratch_in(Path(gettempdir()).resolve(), alone=False))
+        return ProducerCheckout(self._repository, folder / "producer", self._secrets)
 
     @cached_property
     def _confinement(self) -> Confinement:
@@ -238,7 +258,8 @@ def _detail(changes: Changes) -> str:
         if subject:
             subjects.setdefault(code, []).append(subject)
     lines = [one_line(f"{code}: {', '.join(found)}") for code, found in subjects.items()]
-    return "\n".join([*lines, printable(changes.output)]).strip()
+    only_summary = not changes.violations and changes.output == changes.summary
+    return "" if only_summary else "\n".join([*lines, printable(changes.output)]).strip()
 
 
 def one_line(text: str) -> str:
