@@ -48,15 +48,22 @@ class BudgetGuard:
         means = {unit: self.spend.at_least(unit, roles) / played for unit in self._caps if played}
         return self._shortfall(episodes, means)
 
+    def left(self, unit: str) -> float | None:
+        """What a limit still allows, or None if there is none."""
+        if unit not in self._caps:
+            return None
+        unmetered = self.spend.unmetered.get(unit, 0) * self.spend.largest.get(unit, 0)
+        unknown = max(unmetered - self.spend.partial.get(unit, 0), 0)
+        return max(self._caps[unit] - self.spend.at_least(unit) - unknown, 0)
+
     def _shortfall(self, episodes: int, each: dict[str, float]) -> str | None:
         budget = self.budget
         if budget.episodes is not None and self.spend.episodes + episodes > budget.episodes:
             return "episodes"
         if budget.wall_seconds is not None and time.monotonic() - self._opened >= budget.wall_seconds:
             return "wall_seconds"
-        for unit, cap in self._caps.items():
-            unmetered = self.spend.unmetered.get(unit, 0) * self.spend.largest.get(unit, 0)
-            left = cap - self.spend.at_least(unit) - max(unmetered - self.spend.partial.get(unit, 0), 0)
+        for unit in self._caps:
+            left = self.left(unit) or 0
             if left <= 0 or episodes * each.get(unit, 0) > left + _ROUNDING:
                 return unit
         return None

@@ -11,6 +11,7 @@ from collections import Counter
 import pytest
 
 import crucible
+from actor.chat import Retry
 from assays.tau2.playbook.telecom import playbook
 from crucible.search import supervisor
 from tests.support.campaigns import World, verdicts
@@ -111,7 +112,7 @@ def test_a_producers_model_that_has_worked_is_waited_for(tmp_path, monkeypatch, 
     def writes(policy):
         return tool_call("write_file", {"path": "policy.md", "content": json.dumps(policy)}), "Done."
 
-    monkeypatch.setattr(supervisor, "PRODUCER_WAITS", (0, 0))
+    monkeypatch.setattr(supervisor, "PRODUCER_RETRY", Retry(retries=2, first_wait=0))
     burst = [error(429, headers={"Retry-After": 0})] * failures
     with ModelServer(in_turn(*writes({"rate": 0, "note": 1}), *burst, *writes({"rate": 1}))) as server:
         world = World.make(tmp_path, [{}, {}])

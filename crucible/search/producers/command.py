@@ -2,20 +2,36 @@
 
 import json
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from pydantic_core import from_json
+
+from actor.chat import CallError
+from actor.chat.faults import recognise
 from actor.redaction import redact
-from actor.sandbox import Confinement, find_program, named_variables, run
+from actor.sandbox import Confinement, Finished, find_program, named_variables, run
 from actor.sandbox.toolchain import SCRIPT_SUFFIXES
 from artifacts.objects import FILE, Entry
 from contracts.errors import UserError
+from contracts.usage import Usage
 from crucible.campaign.producer_config import ProducerConfig
 from crucible.search.preflight import Violation
 from crucible.search.producers.changes import Changes
 
 OUTPUT_CHARS = 2_000
+READ_BYTES = 2**20
+_CLAUDES_TOKENS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
+
+
+class Account(NamedTuple):
+    """What a program says of its own run."""
+
+    usage: Usage | None
+    said: str = ""
+    failed: bool = False
 
 
 def command_line(
@@ -50,16 +66,56 @@ def run_command(
     confinement: Confinement,
     request: Any,
     changes: Changes,
+    read: Callable[[Finished], Account] | None = None,
 ) -> None:
+    """A coding agent's output is `read`. If it tells of a provider's fault, that raises `CallError`."""
     request_line = json.dumps(request).encode() + b"\n"
-    done = run(line, checkout, confinement, input=request_line, timeout=config.timeout_seconds)
+    done = run(
+        line, checkout, confinement, input=request_line, timeout=config.timeout_seconds, limit=READ_BYTES
+    )
+    account = (read or _own_account)(done)
+    keys = [value for name, value in confinement.variables.items() if name.endswith(("_KEY", "_TOKEN"))]
+    given = [*named_variables(config.env).values(), *keys]
+    said, failed = redact(account.said, given).strip(), bool(account.failed or done.returncode)
+    shown = (said,) if said else (done.stdout, done.stderr)
+    ends = [redact(text, given).strip()[-OUTPUT_CHARS // len(shown) :] for text in shown]
+    changes.usage, changes.output = account.usage, "\n".join(ends).strip()
     if done.returncode is None:
         changes.violations.append(Violation("producer_timeout", f"after {config.timeout_seconds:g} s"))
-    elif done.returncode:
+    elif not failed:
+        changes.summary = said.partition("\n")[0]
+    elif read and (ending := recognise(changes.output)) and not ending.scored:
+        raise CallError(ending, changes.output, account.usage or Usage())
+    else:
         changes.violations.append(Violation("producer_failed", f"exit code {done.returncode}"))
-    given = named_variables(config.env).values()
-    ends = [redact(text, given).strip()[-OUTPUT_CHARS // 2 :] for text in (done.stdout, done.stderr)]
-    changes.output = "\n".join(ends).strip()
+
+
+def json_lines(output: str) -> list[dict[str, Any]]:
+    """The lines that are JSON objects."""
+    found = []
+    for line in output.split("\n"):
+        if line.startswith("{"):
+            with suppress(ValueError):
+                found.append(from_json(line))
+    return found
+
+
+def reported_usage(report: dict[str, Any]) -> Usage | None:
+    """From `usage` as an evaluator writes it, or from Claude Code's result."""
+    try:
+        if "total_cost_usd" not in report:
+            return Usage.model_validate(report["usage"])
+        counts = (used[name] for used in report.get("modelUsage", {}).values() for name in _CLAUDES_TOKENS)
+        return Usage(
+            tokens=sum(counts) if "modelUsage" in report else None, cost_usd=report["total_cost_usd"]
+        )
+    except (AttributeError, KeyError, TypeError, ValueError):
+        return None
+
+
+def _own_account(done: Finished) -> Account:
+    """Reports are running totals, so the last one stands, also if the command was then stopped."""
+    return Account(next(filter(None, map(reported_usage, reversed(json_lines(done.stdout)))), None))
 
 
 def _installed(program: str, folder: Path) -> str:
