@@ -24,6 +24,7 @@ CAMPAIGN = """
 name = "flaky"
 surface = ["policy.md"]
 jobs = 8
+search.strategy = "single"
 producer.command = ["cp", "whole.md", "policy.md"]
 tasks = {{ train = 6, sealed = 0, trials = 1 }}
 budget = {{ attempts = 1, cost_usd = 3 }}
