@@ -83,6 +83,11 @@ _SIGNS = (
     ),
     _Sign(Ending.SERVER_ERROR, [409, 424, 425, 498, 499, *range(500, 1000)]),
     _Sign(Ending.SERVER_ERROR, [PRINTED], rf"overloaded_error|{_HTTP}5\d\d\b"),
+    _Sign(
+        Ending.TRANSPORT,
+        [PRINTED],
+        r"API Error: (unable to connect|connection|no internet)|error sending request|stream disconnected",
+    ),
 )
 """The first row that fits decides."""
 
