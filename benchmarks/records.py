@@ -11,10 +11,13 @@ import time
 import zlib
 from collections.abc import Iterator
 from contextlib import closing
+from operator import sub
 from pathlib import Path
 from statistics import median
 from string import ascii_lowercase
 from typing import Any
+
+import psutil
 
 from artifacts.records import Records, series, text_hash
 from attestation.confirmation import binding
@@ -162,19 +165,24 @@ def measure(folder: Path, words: tuple[str, ...]) -> tuple[float, float]:
     return used.ru_utime + used.ru_stime, used.ru_maxrss * 1024 / 1e6
 
 
+def _clocks() -> tuple[float, float]:
+    """Wall time, and the CPU time of the browser with all its processes."""
+    children = (child.cpu_times() for child in psutil.Process().children(recursive=True))
+    return time.perf_counter(), sum(used.user + used.system for used in children)
+
+
 def time_page(file: Path) -> list[float]:
-    """Seconds until the grid shows, then until a cell's episodes do: the medians of five fresh tabs."""
+    """Both clocks until the page has loaded, then until a cell's episodes show: medians of five tabs."""
     times = []
     with chromium() as browser:
         for _ in range(5):
-            tab, began = browser.new_page(), time.perf_counter()
+            tab, began = browser.new_page(), _clocks()
             tab.goto(file.as_uri())
             (cell := tab.locator("#grid td button").first).wait_for()
-            shown = time.perf_counter()
+            shown = _clocks()
             cell.click()
             tab.locator(".step").first.wait_for()
-            times.append((shown - began, time.perf_counter() - shown))
-            tab.close()
+            times.append([*map(sub, shown, began), *map(sub, _clocks(), shown)])
     return list(map(median, zip(*times, strict=True)))
 
 
@@ -183,12 +191,11 @@ def page() -> None:
         fill(Path(name), attempts=40, tasks=5000)
         add_trajectories(Path(name), 10_000)
         seconds, _ = measure(Path(name), ("report",))
-        opening, clicking = time_page(file := Path(name, "crucible-report.html"))
+        times = time_page(file := Path(name, "crucible-report.html"))
         print(
-            f"A full page of 5,000 tasks and 40 attempts has {file.stat().st_size / 1e6:.0f} MB, and takes "
-            f"{seconds:.0f} s of CPU to write. It opens in {opening:.1f} s, "
-            f"and its first cell in {clicking:.1f} s."
+            f"A full page of 5,000 tasks: {file.stat().st_size / 1e6:.0f} MB, written in {seconds:.0f} s of CPU"
         )
+        print("It opens in {:.1f} s ({:.1f} s of CPU), its first cell in {:.1f} s ({:.1f} s).".format(*times))
 
 
 def tables() -> None:

@@ -5,6 +5,7 @@ Every value is escaped, and null is a dash.
 """
 
 import base64
+import gzip
 import hashlib
 from importlib.resources import files
 from typing import Any
@@ -16,8 +17,11 @@ from artifacts.console import DASH, figure, printable
 from artifacts.page.figures import clipped, counted, percent, points, signed
 
 
-def render(package: str, template: str, script: str | None = None, **context: Any) -> str:
-    """Fill a template from the `templates` folder of `package`. `script` is a file there, taken as it is."""
+def render(package: str, template: str, script: str | None = None, bulk: bytes = b"", **context: Any) -> str:
+    """Fill a template from the `templates` folder of `package`.
+
+    `script` is a file there, taken as it is. It finds `bulk` in the element of that id, in gzip and Base64.
+    """
     environment = Environment(
         loader=ChoiceLoader([PackageLoader(package), PackageLoader("artifacts.page")]),
         autoescape=True,
@@ -31,8 +35,11 @@ def render(package: str, template: str, script: str | None = None, **context: An
     }
     environment.tests["changed"] = _is_changed
     code = files(package).joinpath("templates", script).read_text(encoding="utf-8") if script else ""
+    packed = base64.b64encode(gzip.compress(bulk, 6, mtime=0)).decode() if bulk else ""
     allowed = base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()
-    return environment.get_template(template).render(context, script=Markup(code), script_hash=allowed)
+    return environment.get_template(template).render(
+        context, script=Markup(code), script_hash=allowed, bulk=Markup(packed)
+    )
 
 
 def _is_changed(line: str) -> bool:

@@ -1,7 +1,5 @@
 """What the page's script needs for the grid of tasks, and for the episodes behind each cell."""
 
-import base64
-import gzip
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,7 +12,7 @@ from crucible.reporting.warehouse import Tables
 from crucible.reporting.words import facts, finding
 
 TASKS, CELLS = 20_000, 300_000
-EPISODES, CHARACTERS = 30_000, 30_000_000
+EPISODES, CHARACTERS = 30_000, 20_000_000
 """What a page holds of episodes. A step that several of them share counts once."""
 FAULT = -1
 """In place of a cell's mean reward, where no episode was scored."""
@@ -67,7 +65,7 @@ def grid(db: Tables, columns: Sequence[Column], families: dict[str, str]) -> Doc
             for at, column in enumerate(columns)
         ],
         "left_out": {"tasks": len(families) - len(tasks), "cells": len(cells) - len(held)},
-        "episodes": base64.b64encode(gzip.compress(json.dumps(packed).encode(), 6, mtime=0)).decode(),
+        "episodes": json.dumps(packed).encode(),
     }
 
 

@@ -58,15 +58,10 @@ def overview_page(sources: Sequence[Source]) -> str:
     return rendered("overview.html", statuses=statuses, overview=overview, grid=found)
 
 
-def rendered(template: str, **context: Any) -> str:
-    return render(
-        "crucible.reporting",
-        template,
-        "grid.js" if context["grid"] else None,
-        words=words,
-        today=date.today(),
-        **context,
-    )
+def rendered(template: str, grid: Document | None, **context: Any) -> str:
+    script, episodes = ("grid.js", grid.pop("episodes")) if grid else (None, b"")
+    context |= {"grid": grid, "words": words, "today": date.today()}
+    return render("crucible.reporting", template, script, episodes, **context)
 
 
 def _details(db: Tables, source: Source) -> Document:

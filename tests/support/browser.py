@@ -36,6 +36,6 @@ def opened(browser, path, width=1280, scheme="light"):
     yield page
     page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
     assert page.evaluate("document.documentElement.scrollWidth") <= width
-    assert page.locator("script:not(body > :last-child, #grid-data), img, iframe, [onerror]").count() == 0
+    assert page.locator("script:not(footer + *, #grid-data, #bulk), img, iframe, [onerror]").count() == 0
     assert events == [path.as_uri()]
     page.close()

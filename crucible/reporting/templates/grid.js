@@ -1,7 +1,7 @@
 // The grid of tasks, and the episodes behind its cells. Users' text enters the page only as text nodes.
 "use strict";
 const $ = selector => document.querySelector(selector);
-const { tasks, families, codes, columns, episodes: packed } = JSON.parse($("#grid-data").textContent);
+const { tasks, families, codes, columns } = JSON.parse($("#grid-data").textContent);
 const FAULT = -1, FIRST_ROWS = 30, MORE_ROWS = 200;
 
 function element(tag, properties, ...children) {
@@ -18,7 +18,8 @@ const scored = task => columns.map(column => column.means[task]).filter(mean => 
 let unpacked;
 function stored() {
   unpacked ??= (async () => {
-    const text = atob(packed), bytes = new Uint8Array(text.length);
+    if (document.readyState === "loading") await new Promise(done => addEventListener("DOMContentLoaded", done));
+    const text = atob($("#bulk").textContent), bytes = new Uint8Array(text.length);
     for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
     return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
   })();

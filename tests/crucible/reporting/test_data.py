@@ -51,7 +51,7 @@ def test_sealed_results_are_only_totals_in_every_output(sealed, tmp_path):
     written = sealed.campaign.export(tmp_path)["files"]
     document = sealed.campaign.report(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
-    packed = gzip.decompress(base64.b64decode(re.search(r'"episodes": "(.*?)"', page)[1])).decode()
+    packed = gzip.decompress(base64.b64decode(re.search(r'id="bulk">(.*?)<', page)[1])).decode()
     assert '["user", "t1"]' in packed and '""t1""' in (tmp_path / "trajectories.csv").read_text()
     texts = [json.dumps(document), page, packed]
     texts += [
