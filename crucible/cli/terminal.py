@@ -12,14 +12,15 @@ from crucible.reporting.heads import Document, shown
 from crucible.reporting.summary import notable
 from crucible.reporting.words import (
     FINISH,
-    amendment,
     arm_use,
+    cautions,
     finish_command,
     gain,
     interval,
     mean,
     phase,
     plain_means,
+    said,
     score,
     title_of,
     used,
@@ -40,7 +41,8 @@ def attempt_line(attempt: Document) -> str:
             f"{gain(attempt, attempt['improvement'], unit=True)} ({interval(attempt)})",
             f"on {attempt['pairs']} of {attempt['planned_pairs']} pairs",
         ]
-    return "  ".join(filter(None, [*parts, why(attempt), arm_use(attempt)]))
+    producer = said(attempt) if {"no_change", "producer_failed"}.intersection(attempt["reasons"]) else ""
+    return "  ".join(filter(None, [*parts, why(attempt), producer, arm_use(attempt)]))
 
 
 def spend_line(spend: Document) -> str:
@@ -58,8 +60,8 @@ def show_status(status: Document) -> None:
         lines += ["", *_edit_lines(status)]
     if status["attempts"]:
         lines += ["", *_attempt_lines(status["attempts"], status["stop_detail"] or "")]
-    if amended := amendment(status):
-        lines += ["", fill(amended, WIDTH)]
+    for caution in cautions(status):
+        lines += ["", fill(caution, WIDTH)]
     if command := finish_command(status):
         lines += ["", FINISH, f"  {command}"]
     lines += ["", f"{found['headline']}."]
@@ -119,7 +121,7 @@ def _edit_lines(status: Document) -> list[str]:
     heading, *rows = table([header, *map(_edit_cells, listed)], right={0, 2, 3, 4})
     lines = [heading]
     for edit, row in zip(listed, rows, strict=True):
-        cause = f"{edits.why(edit)} {' '.join((edit['detail'] or '').split())[-300:]}".strip()
+        cause = f"{edits.why(edit)} {said(edit)}".strip()
         lines += [row, f"{'':15}{cause}"] if edit["state"] == "invalid" else [row]
     more = " `crucible report` shows them all." if status["edits"][SHOWN_EDITS:] else ""
     return [
@@ -139,14 +141,14 @@ def _edit_cells(edit: Document) -> list[str]:
     ]
 
 
-def _attempt_lines(attempts: list[Document], said: str) -> list[str]:
+def _attempt_lines(attempts: list[Document], stop_detail: str) -> list[str]:
     listed = notable(attempts, SHOWN_ATTEMPTS)
     header = ["   #", "verdict", "head", "cand.", "gain", "pairs", "episodes", "change"]
     heading, *rows = table([header, *map(_attempt_cells, listed)], right={0, 2, 3, 4, 5, 6})
     lines = [heading]
     for attempt, row in zip(listed, rows, strict=True):
-        news = attempt["verdict"] == "INVALID" and (attempt["detail"] or "") not in said
-        detail = " ".join(attempt["detail"].split())[-300:] if news else ""
+        news = attempt["verdict"] == "INVALID" and (attempt["detail"] or "") not in stop_detail
+        detail = said(attempt) if news else ""
         notes = [f"{why(attempt)} {detail}".strip(), plain_means(attempt), arm_use(attempt)]
         lines += [row, *(f"{'':15}{note}" for note in notes if note)]
     if left_out := len(attempts) - len(listed):

@@ -53,8 +53,8 @@ _SERIES = f"{_ARMS} AND contract = ? AND generation = ? AND commit = ?"
 def present_head(source: Source) -> Column:
     """Its episodes as the head, and those with which it won its KEEP."""
     head = source.status["head"] or ""
-    title = f"The head now, {head[:12]}"
-    return Column(source, "Head", "now", title, _show(source), f"{_ARMS} AND commit = ?", (head,))
+    title, where = f"The head now, {head[:12]}", f"{_ARMS} AND commit = ? AND list_contains(?, contract)"
+    return Column(source, "Head", "now", title, _show(source), where, (head, [*source.contracts]))
 
 
 def mixes(source: Source, edit: int | None = None) -> Column:

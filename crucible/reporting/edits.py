@@ -6,6 +6,7 @@ from artifacts.console import DASH
 from artifacts.page.figures import counted, points
 from contracts.reasons import explain
 from crucible.reporting.heads import Document
+from crucible.reporting.words import said
 
 ESTIMATE = "An edit's effect is the search's estimate, in points on train tasks. It is no verdict."
 _TONES = {"kept": "good", "adopted": "accent", "open": "plain", "dropped": "plain", "invalid": "warn"}
@@ -31,12 +32,12 @@ def tone(edit: Document) -> str:
 
 
 def why(edit: Document) -> str:
-    said = [_WHY.get(code, explain(code)).replace("The candidate", "It") for code in edit["reasons"]]
+    parts = [_WHY.get(code, explain(code)).replace("The candidate", "It") for code in edit["reasons"]]
     if edit["state"] == "adopted":
-        said.append(f"Kept by attempt {edit['attempt']}." if in_head(edit) else "Only on the draft.")
+        parts.append(f"Kept by attempt {edit['attempt']}." if in_head(edit) else "Only on the draft.")
     elif edit["attempt"]:
-        said.append(f"Attempt {edit['attempt']} did not keep it.")
-    return " ".join(filter(None, said))
+        parts.append(f"Attempt {edit['attempt']} did not keep it.")
+    return " ".join(filter(None, parts))
 
 
 def interval(edit: Document) -> str:
@@ -47,7 +48,7 @@ def interval(edit: Document) -> str:
 
 def line(edit: Document) -> str:
     effect = "" if edit["effect"] is None else f"{points(edit['effect'])} points ({interval(edit)})"
-    unsaid = "" if edit["state"] == "adopted" else why(edit)
+    unsaid = "" if edit["state"] == "adopted" else f"{why(edit)} {said(edit)}".strip()
     return "  ".join(filter(None, [edit["state"], effect, " ".join(edit["summary"].split()), unsaid]))
 
 

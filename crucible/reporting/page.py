@@ -13,7 +13,7 @@ from crucible.reporting import curves, edits, overview, words
 from crucible.reporting.answer import QUESTIONS, answer
 from crucible.reporting.columns import Column, attempt_columns, failures, mixes, present_head, subject, vetoes
 from crucible.reporting.grid import CELLS, grid
-from crucible.reporting.heads import Document, shown, train_score
+from crucible.reporting.heads import Document, amended_after, shown, train_score
 from crucible.reporting.sources import Source
 from crucible.reporting.summary import notable
 from crucible.reporting.warehouse import Tables, open_warehouse
@@ -73,7 +73,7 @@ def _details(db: Tables, source: Source) -> Document:
     history = attempt_columns(source, notable(played, room))
     head = subject(source)
     columns = _with_head(head, history)
-    if any(edit["episodes"] for edit in status["edits"]) and history:
+    if any(edit["episodes"] for edit in status["edits"]) and history and not status.get("bundle"):
         columns.append(mixes(source))
     listed = edits.ranked(status["edits"])[:ROWS]
     spans = [abs(edit[end]) for edit in listed for end in ("lower", "upper") if edit[end] is not None]
@@ -97,6 +97,7 @@ def _details(db: Tables, source: Source) -> Document:
         "listed_edits": listed,
         "edit_reach": max([0.05, *spans]),
         "edit_diffs": dict(diffs(source, _edit_changes(listed[:DIFFS]))),
+        "amended": amended_after(status),
         "subject": head,
         "failures": failed,
         "played": len(of_head),

@@ -37,6 +37,9 @@ class Source:
     @classmethod
     def of(cls, records: Records, state: State, status: Document, patch: Callable[[str, str], str]) -> Self:
         texts = {entry.contract: records.document(entry.contract_sha256) for entry in state.contracts}
+        status = _without_keys(status) | {
+            part: list(map(_without_keys, status[part])) for part in ("attempts", "edits")
+        }
         return cls(records, state, status, {key: json.loads(text) for key, text in texts.items()}, patch)
 
     @property
@@ -57,6 +60,11 @@ class Source:
 
     def diff(self, before: str, after: str) -> str:
         return redact(self.patch(before, after))
+
+
+def _without_keys(document: Document) -> Document:
+    texts = {key: document.get(key) for key in ("summary", "detail", "stop_detail")}
+    return document | {key: redact(text) for key, text in texts.items() if text}
 
 
 @contextmanager

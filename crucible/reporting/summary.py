@@ -8,8 +8,8 @@ from crucible.reporting.answer import QUESTIONS, answer
 from crucible.reporting.heads import Document, shown
 from crucible.reporting.words import (
     FINISH,
-    amendment,
     arm_use,
+    cautions,
     finish_command,
     gain,
     interval,
@@ -36,7 +36,7 @@ def summary(status: Document) -> str:
         + (f" Last changed on {status['date']}." if status["date"] else ""),
         "\n".join(replies),
     ]
-    blocks += filter(None, [amendment(status)])
+    blocks += map(text, cautions(status))
     if status["edits"]:
         rows = map(_edit_row, edits.ranked(status["edits"])[:SHOWN])
         more = f" The first {SHOWN} are shown." if status["edits"][SHOWN:] else ""

@@ -234,13 +234,34 @@ def failing(failures: list[Document], played: int, tasks: int) -> str:
     return text + (f". No episode was scored on {counted(lost, 'task')}." if lost else ".")
 
 
-def amendment(status: Document) -> str:
-    if (number := amended_after(status)) is None:
-        return ""
-    return (
-        f"An upgrade amended the contract after attempt {number}, as it scores or groups the tasks anew. "
-        "Earlier verdicts stand, but their scores cannot be compared with later ones."
-    )
+def cautions(status: Document) -> list[str]:
+    """What every score of the campaign must be read with."""
+    found, idle = [], status["idle"]
+    if number := amended_after(status):
+        found.append(
+            f"An upgrade amended the contract after attempt {number}, as it scores or groups the tasks anew. "
+            "Earlier verdicts stand, but their scores cannot be compared with later ones."
+        )
+    if idle and (idle["passed"] or idle["unknown"]):
+        found.append(
+            f"An agent that does nothing passes {idle['passed']:,} of the {idle['tasks']:,} train tasks, "
+            f"a score of {percent(idle['mean'])}"
+            + (f", and perhaps {idle['unknown']:,} more that a judge grades." if idle["unknown"] else ".")
+        )
+    if idle and (broken := idle["broken_tasks"]):
+        found.append(f"A gold action fails in {named_tasks(broken)}, so the reward there may mislead.")
+    return found
+
+
+def named_tasks(tasks: list[str], most: int = 5) -> str:
+    more = f" and {len(tasks) - most:,} more" if tasks[most:] else ""
+    return f"task{'s' * (len(tasks) > 1)} {', '.join(tasks[:most])}{more}"
+
+
+def said(refused: Document) -> str:
+    """The end of an invalid attempt's or edit's detail, which has what the producer or evaluator printed."""
+    text = " ".join((refused.get("detail") or "").split())
+    return text if len(text) <= 300 else f"…{text[-299:]}"
 
 
 def used(unit: str, *spends: Document) -> str:

@@ -131,3 +131,16 @@ for _ in range(4):  # It depends on which of DuckDB's threads has the work.
         pass
 """
     subprocess.run([sys.executable, "-c", script], cwd=sealed.repo, timeout=60, check=True)
+
+
+def test_trajectories_are_queried_and_lose_a_key_that_was_stored(vetoed, monkeypatch):
+    sql = "SELECT trajectory ->> '$[0].content' AS task, trajectory ->> '$[2].content' AS step FROM trajectories"
+    monkeypatch.setenv("LATER_API_KEY", "x" * 900)
+    assert {"task": "t5", "step": "step 0 [redacted]"} in rows(vetoed, sql)
+
+
+def test_an_attempt_pays_for_the_screening_before_it(screened):
+    sql = "SELECT count(*) AS episodes, count(edits) AS mixes FROM episodes"
+    ((attempt,), (played,)) = rows(screened, "FROM attempts"), rows(screened, sql)
+    assert 0 < played["mixes"] < attempt["episodes"] == played["episodes"]
+    assert len(rows(screened, "FROM edits")) == 3

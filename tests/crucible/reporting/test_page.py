@@ -1,9 +1,11 @@
 import json
+import shlex
 
 import pytest
 
 import crucible
 from benchmarks.records import fill
+from crucible.reporting import grid
 from tests.support.browser import MARKUP, chromium, opened
 from tests.support.campaigns import World
 
@@ -61,6 +63,63 @@ def test_charts_follow_light_and_dark(browser, report):
         with opened(browser, report, scheme=scheme) as page:
             colours.add(page.locator(".plot text").first.evaluate("each => getComputedStyle(each).fill"))
     assert len(colours) == 2
+
+
+def test_a_cell_opens_both_episodes_whole_and_side_by_side(browser, report):
+    with opened(browser, report) as page:
+        page.fill("#search", "t11")
+        page.get_by_label("#1 KEEP: passed").click()
+        page.wait_for_selector(".step")
+        head, candidate = page.locator("#sides article").all()
+        assert head.bounding_box()["y"] == candidate.bounding_box()["y"]
+        assert "Head at start" in head.inner_text() and "#1 KEEP" in candidate.inner_text()
+        assert candidate.locator(".step pre").all_inner_texts()[2:] == [
+            f"step {n} " + "x" * 900 for n in range(40)
+        ]
+        assert page.locator(".step.own").count() == 2
+
+
+def test_failures_and_vetoes_name_their_tasks_and_filters_find_them(browser, vetoed, tmp_path):
+    vetoed.campaign.report(tmp_path / "report.html")
+    with opened(browser, tmp_path / "report.html") as page:
+        assert "fails 1 of the 8 tasks" in page.inner_text("#failures")
+        assert page.locator("#attempt-1 .vetoed .task").all_text_contents() == ["t5", "t7"]
+        page.click("#failures .codes button")
+        assert page.locator("#grid tbody th").all_inner_texts() == ["t0"]
+        page.select_option("#filter", "All tasks")
+        page.fill("#search", "failed the check safe")
+        assert page.inner_text("#count") == "0 tasks"
+        page.check("#deep")
+        page.wait_for_selector("#grid tbody th")
+        assert page.locator("#grid tbody th").all_inner_texts() == ["t5", "t7"]
+
+
+def test_a_full_page_keeps_every_failure_and_names_the_command_for_the_rest(browser, tmp_path, monkeypatch):
+    fill(tmp_path, attempts=1, tasks=400)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(grid, "EPISODES", 300)
+    failures = crucible.Campaign().show()["failures"]
+    crucible.Campaign().report("full.html")
+    with opened(browser, tmp_path / "full.html") as page:
+        assert page.locator("#failures .task").all_text_contents() == [each["task"] for each in failures]
+        assert len(failures) > 150 and "crucible show TASK" in page.inner_text("#grid .notice")
+        page.get_by_label("#1 REJECT: failed").last.click()
+        assert shlex.split(page.inner_text("#sides .command"))[-1] == page.inner_text("#task-name")
+        assert "Head now" in page.inner_text("#sides article")
+
+
+def test_each_edit_has_its_effect_beside_its_diff(browser, screened, tmp_path):
+    found = screened.campaign.report(tmp_path / "report.html")
+    best = max(found["edits"], key=lambda edit: edit["effect"])
+    assert f"{100 * best['effect']:+.1f}" in found["markdown"]
+    with opened(browser, tmp_path / "report.html", width=360) as page:
+        row = page.inner_text(f"#edit-{best['number']} summary")
+        assert "+Help the user." in row and f"{100 * best['lower']:+.1f} to" in row and "Kept by" in row
+        assert "Say <b>hello</b>." in page.inner_text("#edits")
+        page.get_by_label("Screening mixes").first.click()
+        assert "edits on:" in page.inner_text("#sides .sides")
+    on = screened.campaign.show("t7", edit=best["number"])["episodes"]
+    assert on and all(best["number"] in each["edits"] and each["reward"] == 1 for each in on)
 
 
 def test_an_empty_run_says_how_to_start(browser, tmp_path):
