@@ -1,11 +1,14 @@
 """The command to run next, which must work as things stand. `status` loads this, so it needs no library."""
 
 import shlex
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+from attestation.campaigns import gathered, may_replace_sealed
 from attestation.state import State, eligible_ref
+from contracts.errors import UserError
 from contracts.spend import UNITS
 from crucible.campaign.home import CAMPAIGN_FILE, Home, unchecked_settings
 
@@ -32,12 +35,14 @@ def advice(home: Home, state: State, running: bool) -> Advice:
     file = home.described_in
 
     def ours(reason: str, word: str) -> Advice:
-        if file is None and word not in ("status", "show"):
+        if file is None and reason not in ("running", "merged"):
             reason, word = "no_file", "show"
         return Advice(reason, command(home.campaign, file, word))
 
     if running:
         return ours("running", "status")
+    if state.open_seal and state.open_seal.note:
+        return ours("seal_open", "seal")
     if state.seal and state.seal.verdict == "KEEP":
         return _merging(home, state.seal.proposed.baseline, state.seal.proposed.commit) or ours(
             "merged", "show"
@@ -50,9 +55,31 @@ def advice(home: Home, state: State, running: bool) -> Advice:
         return ours("mendable", "search")
     if not state.generation:
         return ours("nothing_kept", "show")
-    if state.contracts[-1].sealed_tasks:
-        return ours("unsealed", "seal")
-    return Advice("no_sealed_tasks", _git(home, "diff", state.contracts[-1].start[:12], state.head[:12]))
+    frozen = state.contracts[-1]
+    if may_replace_sealed(home.git_dir, state) or _seen_since(home, frozen.at):
+        reason = "spent" if frozen.sealed_tasks else "no_sealed_tasks"
+        return Advice(reason, _git(home, "diff", frozen.start[:12], state.head[:12]))
+    return ours("unsealed", "seal")
+
+
+def _seen_since(home: Home, time: str) -> bool:
+    """Whether some sealed tasks were used meanwhile. That is slow to read, so only where others have run."""
+    times = gathered(
+        home.git_dir,
+        lambda records, other: [other.last.at] if other.last and records.campaign != home.campaign else [],
+    )
+    if not home.described_in or max(times, default="") < time:
+        return False
+    from crucible.campaign.seen import sightings
+    from crucible.campaign.setup import open_setup
+
+    with (
+        suppress(UserError),
+        TemporaryDirectory(prefix="crucible-status-", dir=home.git_dir) as room,
+        open_setup(home, Path(room), echo=lambda _: None) as setup,
+    ):
+        return bool(sightings(setup))
+    return False
 
 
 def _raised(home: Home, state: State, limit: str) -> bool:

@@ -70,9 +70,9 @@ def play(
     """Run one train episode of the head, off the record, with the evaluator's output in view."""
     from crucible.reporting.playing import play as played
 
-    with _echoing() as echo:
+    with _echoing(home := _home(file)) as echo:
         found = played(
-            _home(file),
+            home,
             task,
             attempt=attempt,
             commit=commit,
@@ -99,14 +99,15 @@ def _home(file: Path) -> Home:
 
 
 @contextmanager
-def _echoing() -> Iterator[Callable[[bytes], None]]:
+def _echoing(home: Home) -> Iterator[Callable[[bytes], None]]:
     """To standard error, by whole lines: a key that is cut in two could not be redacted."""
     from actor.redaction import redact
+    from crucible.campaign.secrets import reachable_secrets
 
-    pending, lock = bytearray(), Lock()
+    pending, lock, secrets = bytearray(), Lock(), reachable_secrets(home)
 
     def write(lines: bytes) -> None:
-        text = printable(redact(lines.decode(errors="replace").replace("\r\n", "\n")))
+        text = printable(redact(lines.decode(errors="replace").replace("\r\n", "\n"), secrets))
         print(indent(text, "│ ", lambda _: True), file=sys.stderr, flush=True)
 
     def echo(chunk: bytes) -> None:

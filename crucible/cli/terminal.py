@@ -14,14 +14,14 @@ from crucible.reporting.words import (
     FINISH,
     arm_use,
     cautions,
+    change,
     finish_command,
-    gain,
     interval,
+    level,
     mean,
     phase,
     plain_means,
     said,
-    score,
     title_of,
     used,
     why,
@@ -38,7 +38,7 @@ def attempt_line(attempt: Document) -> str:
     if attempt["improvement"] is not None:
         parts += [
             f"{mean(attempt, 'baseline')} → {mean(attempt, 'candidate')}",
-            f"{gain(attempt, attempt['improvement'], unit=True)} ({interval(attempt)})",
+            f"{change(attempt, unit=True)} ({interval(attempt)})",
             f"on {attempt['pairs']} of {attempt['planned_pairs']} pairs",
         ]
     producer = said(attempt) if {"no_change", "producer_failed"}.intersection(attempt["reasons"]) else ""
@@ -160,9 +160,9 @@ def _attempt_cells(attempt: Document) -> list[str]:
     return [
         str(attempt["number"]),
         attempt["verdict"] or "…",
-        score(attempt, attempt["baseline_mean"]),
-        score(attempt, attempt["candidate_mean"]),
-        gain(attempt, attempt["improvement"]),
+        level(attempt, "baseline"),
+        level(attempt, "candidate"),
+        change(attempt),
         f"{attempt['pairs']}/{attempt['planned_pairs']}" if attempt["pairs"] else DASH,
         figure(attempt["episodes"]),
         clipped(" ".join(title_of(attempt).split()), 60),

@@ -11,13 +11,14 @@ from crucible.reporting.heads import Document, train_score
 from crucible.reporting.words import (
     achieved,
     arm_use,
+    change,
     command_for,
     cost,
     finding,
-    gain,
     interval,
     mean,
     scale,
+    size,
     why,
 )
 
@@ -27,6 +28,7 @@ QUESTIONS = {
     "cost": "What did it cost?",
     "next": "What next?",
 }
+_SEAL_ANEW = "Its sealed tasks are spent. To seal it with no new search, put unseen ones at tasks.sealed."
 _ADVICE = {
     "running": ("Wait", "It is still running."),
     "eligible": ("Review and merge", "Release is your decision: nothing was released."),
@@ -36,9 +38,11 @@ _ADVICE = {
         "Your branch has changed the same files since the start, and the seal did not test the two together.",
     ),
     "uncommitted": ("Commit or stash your edits", "They are in files that the merge would change."),
-    "unconfirmed": ("See what still fails", "These sealed tasks are spent. Another seal needs new ones."),
+    "unconfirmed": ("See what still fails", _SEAL_ANEW),
+    "spent": ("Review the change", _SEAL_ANEW),
+    "seal_open": ("Carry on with the seal", "No sealed episode is played twice."),
     "unsealed": ("Run the sealed test", "It spends the sealed tasks, so finish searching first."),
-    "no_sealed_tasks": ("Review the change", "This campaign has no sealed tasks to confirm it on."),
+    "no_sealed_tasks": ("Review the change", "To confirm it, name tasks.sealed and run crucible seal."),
     "no_file": (
         "See what still fails",
         "No campaign file here names it. To carry on, give its file with -c.",
@@ -79,9 +83,8 @@ def _headline(status: Document) -> str:
     if seal.get("decision") == "ELIGIBLE":
         return f"{achieved(seal)} on sealed tasks that the search never saw"
     if seal.get("decision") == "REJECT":
-        loss = gain(seal, seal["improvement"], unit=True).lstrip("-")
         return {
-            "Worse": f"Worse by {loss} on sealed tasks that the search never saw",
+            "Worse": f"Worse by {size(seal)} on sealed tasks that the search never saw",
             "Vetoed": "The sealed test vetoed the kept changes",
             "Could not tell": "The sealed test could not tell whether the kept changes help",
         }.get(finding(seal).word, "The sealed test did not confirm the kept changes")
@@ -121,11 +124,11 @@ def _improved(status: Document) -> Document:
             tally,
             tone="plain",
         )
-    (word, tone), change = finding(seal), gain(seal, seal["improvement"], unit=True)
+    (word, tone), found = finding(seal), change(seal, unit=True)
     return _say(
-        {"Better": change, "Worse": f"Worse: {change}"}.get(word, word),
-        f"On sealed tasks, from {mean(seal, 'baseline')} to {mean(seal, 'candidate')}:",
-        f"{change} ({interval(seal)}).",
+        {"Better": found, "Worse": f"Worse: {found}"}.get(word, word),
+        f"On sealed tasks the start scores {mean(seal, 'baseline')} and the head {mean(seal, 'candidate')}:",
+        f"{found} ({interval(seal)}).",
         arm_use(seal),
         tally,
         tone=tone,
@@ -148,18 +151,37 @@ def _trust(status: Document) -> Document:
 
 def _sealed(seal: Document, head: str) -> Document:
     if seal["decision"] is None:
-        return _say("Being tested", "The sealed test is running.", tone="plain")
+        return _say("Being tested", "The sealed test has not ended.", tone="plain")
     if seal["decision"] == "INVALID":
-        return _say("Not confirmed", "The sealed test is INVALID.", why(seal), tone="warn")
+        return _say("Not confirmed", "The sealed test is INVALID.", why(seal), _seals(seal), tone="warn")
     eligible, earlier = seal["decision"] == "ELIGIBLE", seal["commit"] != head
     tone = finding(seal).tone
     rejected = "No gain is claimed" if tone == "plain" else "Yes: sealed REJECT"
     return _say(
-        ("Only an earlier head" if earlier else "Yes: ELIGIBLE") if eligible else rejected,
-        f"It was tested once, on {counted(seal['pairs'], 'sealed pair')} that the search never saw.",
+        (
+            "Only an earlier head"
+            if earlier
+            else f"ELIGIBLE at seal {seal['seals']}"
+            if seal["seals"] > 1
+            else "Yes: ELIGIBLE"
+        )
+        if eligible
+        else rejected,
+        f"It was tested {'once, ' * (seal['seals'] == 1)}on {counted(seal['pairs'], 'sealed pair')} that the search never saw.",
         why(seal),
+        _seals(seal),
         f"The seal tested {seal['commit'][:12]}, not what was kept after it." if earlier else "",
-        tone="warn" if earlier and eligible else tone,
+        tone="warn" if eligible and (earlier or seal["seals"] > 1) else tone,
+    )
+
+
+def _seals(seal: Document) -> str:
+    if seal["seals"] == 1:
+        return "These tasks took the place of spent ones." if seal["replaced"] else ""
+    before = ", ".join(each["decision"] for each in seal["earlier"] if each["commit"] == seal["commit"])
+    return (
+        f"This head has had {seal['seals']} seals, and the earlier ones found: {before}. "
+        "Each is one more chance of a false ELIGIBLE."
     )
 
 
@@ -177,7 +199,9 @@ def _cost(status: Document) -> Document:
         *cost(spends),
         f"The cost is unknown for: {', '.join(sorted(unpriced))}." if unpriced else "",
         "No episode called a model." if calls == {0} else "",
-        f"The seal took {counted(seal['episodes'], 'episode')} and a canary." if seal else "",
+        f"Sealing took {seal['spend']['episodes'] + seal['canary']['episodes']:,} of the episodes."
+        if seal
+        else "",
         f"{counted(faults, 'episode')} lost to faults." if faults else "",
     )
 
@@ -192,10 +216,10 @@ def _next(status: Document) -> Document:
         return _say("Check the grading", "Every reward was 0, for the head and for each candidate.")
     if status["next_reason"] == "nothing_kept":
         limit, again = status["stop_reason"], f"Then run {command_for(status, 'search')} again."
-        more = f"raise budget.{limit}" if limit in status["budget"] else "add to producer.replay"
+        more = f"raise budget.{limit}" if limit in status["budget"] else "give the producer more to offer"
         if set(_verdicts(status)) == {"INVALID"}:
             return _say("Mend the cause", f"Every attempt was INVALID. Commit any fix, and {more}.", again)
-        return _say("See what fails", f"To search on, {more}, or try another producer.", again)
+        return _say("See what fails", f"To search on, {more}.", again)
     if status["episodes"] == status["spend"]["faults"]:
         return _say("Mend what stopped it", "Commit any fix: until an episode is scored, all may change.")
     return _say("Mend what stopped it", "No finished episode is played again, and no later commit is used.")

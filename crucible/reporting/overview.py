@@ -9,7 +9,7 @@ from contracts.errors import UserError
 from crucible.campaign.home import Home
 from crucible.reporting.answer import answer
 from crucible.reporting.heads import Document, train_score
-from crucible.reporting.words import finding, gain, interval, mean
+from crucible.reporting.words import change, finding, interval, mean
 
 HEADER = ("Campaign", "Date", "State", "Start", "Head", "Kept", "On train tasks", "Sealed gain", "Cost")
 CAUTION = (
@@ -33,7 +33,7 @@ def cells(status: Document) -> list[str]:
     seal, scored = status["seal"], train_score(status, status["head"])
     sealed = finding(seal).word if seal else DASH
     if seal and seal["improvement"] is not None:
-        sealed += f": {gain(seal, seal['improvement'], unit=True)} ({interval(seal)})"
+        sealed += f": {change(seal, unit=True)} ({interval(seal)})"
     return [
         status["campaign"],
         status["date"] or DASH,

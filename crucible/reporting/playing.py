@@ -11,6 +11,7 @@ from attestation.state import State
 from contracts.errors import UserError
 from contracts.spend import UNITS
 from crucible.campaign.home import Home
+from crucible.campaign.secrets import reachable_secrets
 from crucible.campaign.setup import Setup, open_setup
 from crucible.comparing.run import CompareConfig
 from crucible.comparing.snapshot import snapshot
@@ -55,7 +56,12 @@ def play(
     outcome = outcome.rewarded(contract.rule)
     about = {"of": title, "commit": commit, "task": case.id, "trial": trial, "seed": seed}
     totals = {unit: outcome.used(unit) for unit in UNITS}
-    return dict(redacted(about | outcome.model_dump(mode="json") | totals | {"trajectory": trajectory}))
+    return dict(
+        redacted(
+            about | outcome.model_dump(mode="json") | totals | {"trajectory": trajectory},
+            reachable_secrets(home),
+        )
+    )
 
 
 def _player(setup: Setup, state: State, number: int | None, revision: str | None) -> tuple[str, int, str]:

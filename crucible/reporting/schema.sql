@@ -7,7 +7,7 @@ CREATE TABLE attempts (
     vetoes MAP(VARCHAR, BOOLEAN),
     episodes BIGINT, calls BIGINT, tokens BIGINT, cost_usd DOUBLE,
     producer_calls BIGINT, producer_tokens BIGINT, producer_cost_usd DOUBLE,
-    open BOOLEAN, detail VARCHAR, decided_at TIMESTAMP, contract VARCHAR, saving DOUBLE,
+    open BOOLEAN, detail VARCHAR, decided_at TIMESTAMP, contract VARCHAR, saving DOUBLE, lost_episodes INTEGER,
     arms MAP(VARCHAR, STRUCT(plain_mean DOUBLE, tokens DOUBLE, cost_usd DOUBLE, seconds DOUBLE))
 );
 CREATE TABLE edits (
@@ -30,6 +30,6 @@ CREATE TABLE seal (
     campaign VARCHAR, decision VARCHAR, reasons VARCHAR[], commit VARCHAR, baseline VARCHAR,
     baseline_mean DOUBLE, candidate_mean DOUBLE, improvement DOUBLE, lower DOUBLE, upper DOUBLE, level DOUBLE,
     p_value DOUBLE, pairs INTEGER, planned_pairs INTEGER, episodes BIGINT, calls BIGINT, tokens BIGINT, cost_usd DOUBLE,
-    release_authority VARCHAR, saving DOUBLE,
+    release_authority VARCHAR, saving DOUBLE, lost_episodes INTEGER, seals INTEGER,
     arms MAP(VARCHAR, STRUCT(plain_mean DOUBLE, tokens DOUBLE, cost_usd DOUBLE, seconds DOUBLE))
 );

@@ -3,7 +3,7 @@
 import json
 import shlex
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +21,7 @@ from contracts.evidence import Row
 from contracts.spend import Spend
 from crucible.campaign import status
 from crucible.campaign.home import CAMPAIGN_FILE, Home
+from crucible.campaign.secrets import reachable_secrets
 from crucible.reporting.heads import Document
 
 
@@ -33,14 +34,24 @@ class Source:
     """By id: the frozen one, then its amendments."""
     patch: Callable[[str, str], str]
     """From one commit to another. Empty where it is not at hand."""
+    secrets: Sequence[str] = ()
 
     @classmethod
-    def of(cls, records: Records, state: State, status: Document, patch: Callable[[str, str], str]) -> Self:
+    def of(
+        cls,
+        records: Records,
+        state: State,
+        status: Document,
+        patch: Callable[[str, str], str],
+        secrets: Sequence[str] = (),
+    ) -> Self:
         texts = {entry.contract: records.document(entry.contract_sha256) for entry in state.contracts}
-        status = _without_keys(status) | {
-            part: list(map(_without_keys, status[part])) for part in ("attempts", "edits")
+        status = _without_keys(status, secrets) | {
+            part: [_without_keys(each, secrets) for each in status[part]] for part in ("attempts", "edits")
         }
-        return cls(records, state, status, {key: json.loads(text) for key, text in texts.items()}, patch)
+        return cls(
+            records, state, status, {key: json.loads(text) for key, text in texts.items()}, patch, secrets
+        )
 
     @property
     def contract(self) -> Document:
@@ -56,22 +67,22 @@ class Source:
 
     def trajectory(self, episode: int) -> Any:
         """Earlier releases stored keys as they came."""
-        return redacted(self.records.trajectory(episode))
+        return redacted(self.records.trajectory(episode), self.secrets)
 
     def diff(self, before: str, after: str) -> str:
-        return redact(self.patch(before, after))
+        return redact(self.patch(before, after), self.secrets)
 
 
-def _without_keys(document: Document) -> Document:
+def _without_keys(document: Document, secrets: Sequence[str]) -> Document:
     texts = {key: document.get(key) for key in ("summary", "detail", "stop_detail")}
-    return document | {key: redact(text) for key, text in texts.items() if text}
+    return document | {key: redact(text, secrets) for key, text in texts.items() if text}
 
 
 @contextmanager
 def open_campaign(home: Home) -> Iterator[Source]:
     with home.reading() as records, closing(Repository(home.root)) as repository:
         found = status.of_records(home, records, is_held(home.lock))
-        yield Source.of(records, State.of(records.ledger()), found, repository.diff)
+        yield Source.of(records, State.of(records.ledger()), found, repository.diff, reachable_secrets(home))
 
 
 class _Unpacked(Records):

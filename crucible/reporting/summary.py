@@ -10,8 +10,8 @@ from crucible.reporting.words import (
     FINISH,
     arm_use,
     cautions,
+    change,
     finish_command,
-    gain,
     interval,
     phase,
     plain_means,
@@ -58,9 +58,9 @@ def notable(attempts: list[Document], limit: int) -> list[Document]:
 
 
 def _edit_row(edit: Document) -> list[str]:
-    change = code(clipped(edit["summary"], 80)) or DASH
+    title = code(clipped(edit["summary"], 80)) or DASH
     figures = points(edit["effect"]), edits.interval(edit)
-    return [str(edit["number"]), edit["state"], change, *figures, text(edits.why(edit))]
+    return [str(edit["number"]), edit["state"], title, *figures, text(edits.why(edit))]
 
 
 def _row(attempt: Document) -> list[str]:
@@ -68,7 +68,7 @@ def _row(attempt: Document) -> list[str]:
         str(attempt["number"]),
         attempt["verdict"] or "under way",
         code(clipped(title_of(attempt), 80)) or DASH,
-        gain(attempt, attempt["improvement"], unit=True),
+        change(attempt, unit=True),
         interval(attempt),
         text(f"{why(attempt)} {plain_means(attempt)} {arm_use(attempt)}"),
     ]

@@ -6,9 +6,9 @@ Reports, queries and exports see episodes only through here, and no sealed episo
 import json
 import os
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 from importlib.resources import files
 from itertools import batched
 from pathlib import Path
@@ -66,7 +66,6 @@ _TRAJECTORIES = """
 INSERT INTO trajectories BY NAME SELECT campaign, id, attempt, arm, task, trial, reward, trajectory
 FROM batch JOIN episodes USING (id) WHERE campaign = ? ORDER BY id
 """
-_redact = lru_cache(1024)(redact)
 
 
 @contextmanager
@@ -123,25 +122,24 @@ def _load_episodes(db: Tables, source: Source) -> None:
     mixes = {mix["commit"]: mix["edits"] for entry in rounds for mix in entry.mixes}
     edits = pa.array(mixes.values(), pa.list_(pa.int32()))
     db.register("mixes", pa.table({"commit": pa.array(mixes, "string"), "edits": edits}))
+    clean = lru_cache(1024)(partial(redact, also=source.secrets))
     unsealed = (stored for stored in source.records.episodes() if stored.stage in OPEN_STAGES)
     for batch in batched(unsealed, BATCH):
         ids, stages, attempts, arms, _, texts, _ = zip(*batch, strict=True)
         try:
-            columns = [ids, stages, attempts, arms, list(map(_without_keys, texts))]
+            columns = [ids, stages, attempts, arms, [_without_keys(text, clean) for text in texts]]
             db.register("batch", pa.table(columns, ["id", "stage", "attempt", "arm", "text"]))
             db.execute(_EPISODES, {"campaign": source.status["campaign"], "contracts": [*source.contracts]})
         except (duckdb.InvalidInputException, ValueError) as error:
             raise RecordError("A stored episode is damaged. `crucible verify` says which.") from error
 
 
-def _without_keys(row: str) -> str:
+def _without_keys(row: str, clean: Callable[[str], str]) -> str:
     """Earlier releases stored the evaluator's words as they came."""
     if '"failure_code":null,"detail":""' in row:
         return row
     fields = json.loads(row)
-    return json.dumps(
-        fields | {key: _redact(fields[key]) for key in ("failure_code", "detail") if fields[key]}
-    )
+    return json.dumps(fields | {key: clean(fields[key]) for key in ("failure_code", "detail") if fields[key]})
 
 
 def _load_trajectories(db: Tables, source: Source) -> None:
@@ -172,8 +170,14 @@ def _load_verdicts(db: Tables, source: Source) -> None:
     for name, rows in ("attempts", attempts), ("edits", status.get("edits", [])), ("seal", seals):
         table = db.table(name)
         shape = json.dumps([dict(zip(table.columns, map(str, table.types), strict=True))])
-        text = json.dumps([row | {"campaign": status["campaign"]} for row in rows])
+        text = json.dumps(
+            [row | {"campaign": status["campaign"], "lost_episodes": _lost(row)} for row in rows]
+        )
         db.execute(f"INSERT INTO {name} SELECT unnest(from_json(?, '{shape}'), max_depth := 2)", [text])
+
+
+def _lost(verdict: Document) -> int:
+    return sum(verdict["lost"][arm] for arm in ("baseline", "candidate")) if verdict.get("lost") else 0
 
 
 def _more(state: State, attempt: Attempt) -> Document:

@@ -17,7 +17,7 @@ _STOPS = {
     "attempts": "every attempt of the budget is used. Raise budget.attempts to go on.",
     "consecutive_invalid": "too many attempts in a row were INVALID. Mend the cause and search again.",
     "outage": "something outside it failed. Mend that and search again: only missing episodes will run.",
-    "producer_exhausted": "the producer has nothing more to replay.",
+    "producer_exhausted": "the producer has nothing new to offer.",
 }
 
 
@@ -61,6 +61,8 @@ def phase(status: Document) -> str:
         return "a bundle of its train evidence."
     if status["running"]:
         return "running."
+    if status["seal"] and status["seal"]["open"]:
+        return "its seal is paused."
     if status["stop_reason"] and status["seal"]:
         return "sealed."
     if status["stop_reason"]:
@@ -92,7 +94,9 @@ def title_of(attempt: Document) -> str:
 def why(attempt: Document) -> str:
     """The reasons of a `shown` attempt or of the seal, and where it was stopped."""
     stop = "Stopped at {pairs:,} of {planned_pairs:,} pairs.".format_map
-    return " ".join([*reasons(attempt), *([stop(attempt)] if attempt.get("stopped_early") else [])])
+    return " ".join(
+        filter(None, [*reasons(attempt), attempt.get("stopped_early") and stop(attempt), losses(attempt)])
+    )
 
 
 def finish_command(status: Document) -> str | None:
@@ -145,6 +149,38 @@ def _short(value: float | None, sign: str = "") -> str:
     return DASH if value is None else format(value, f"{sign}z,.{'0f' if abs(value) >= 1000 else '4g'}")
 
 
+def change(attempt: Document, unit: bool = False) -> str:
+    """The gain or, with lost episodes, the least and the most that it can be."""
+    *least, most = _bounds(attempt, "improvement")
+    return " to ".join([*(gain(attempt, value) for value in least), gain(attempt, most, unit)])
+
+
+def size(attempt: Document) -> str:
+    """How large a gain or a loss is, with no sign."""
+    ends = _bounds(attempt, "improvement")
+    least = gain(attempt, min(abs(end or 0) for end in ends), unit=True).lstrip("+")
+    return f"at least {least}" if ends[1:] else least
+
+
+def level(attempt: Document, arm: str) -> str:
+    """An arm's mean by family, or its bounds."""
+    return " to ".join(score(attempt, value) for value in _bounds(attempt, f"{arm}_mean"))
+
+
+def _bounds(attempt: Document, figure: str) -> list[float | None]:
+    lost = attempt[figure] is not None and attempt.get("lost")
+    return list(dict.fromkeys(lost[figure])) if lost else [attempt[figure]]
+
+
+def losses(attempt: Document) -> str:
+    if not (lost := attempt.get("lost")):
+        return ""
+    where = f", on {named_tasks(lost['tasks'])}" if lost["tasks"] else ""
+    counts = " and ".join(f"{lost[arm]:,} of the {arm}" for arm in ARMS if lost[arm])
+    holds = "" if attempt["improvement"] is None else " The verdict holds however they would have ended."
+    return f"Episodes lost: {counts}{where}.{holds}"
+
+
 def interval(attempt: Document) -> str:
     if attempt["lower"] is None:
         return DASH
@@ -154,7 +190,7 @@ def interval(attempt: Document) -> str:
 
 def mean(attempt: Document, arm: str) -> str:
     """A verdict weighs families equally. Where every episode's mean is another, that stands beside it."""
-    text, figures = score(attempt, attempt[f"{arm}_mean"]), (attempt.get("arms") or {}).get(arm)
+    text, figures = level(attempt, arm), (attempt.get("arms") or {}).get(arm)
     plain = score(attempt, figures["plain_mean"]) if figures else text
     return text if plain == text else f"{text} by family ({plain} of all episodes)"
 
@@ -194,7 +230,7 @@ def achieved(attempt: Document) -> str:
     """What a KEEP or ELIGIBLE has shown."""
     goal = attempt.get("goal") or {}
     if finding(attempt).word == "Better":
-        text = f"Better by {gain(attempt, attempt['improvement'], unit=True).lstrip('+')}"
+        text = f"Better by {size(attempt)}"
     else:
         text = f"At most {gain(attempt, goal['margin'], unit=True).lstrip('+')} worse"
     if goal.get("minimize"):

@@ -9,7 +9,7 @@ from crucible import Campaign, Progress
 from crucible.cli.terminal import attempt_line, show_status
 from crucible.reporting.answer import answer
 from crucible.reporting.summary import summary
-from crucible.reporting.words import finish_command, used
+from crucible.reporting.words import cautions, finish_command, used
 from tests.support.campaigns import World
 
 
@@ -144,3 +144,40 @@ def test_every_output_works_while_a_search_runs(tmp_path):
 def test_a_larger_budget_is_not_advised_when_every_reward_was_zero(status):
     zeros = with_attempts(status, attempt(1, "REJECT", 0.0, 0.0)) | {"next_reason": "nothing_kept"}
     assert answer(zeros)["next"]["short"] == "Check the grading"
+
+
+def test_lost_episodes_make_figures_into_bounds(status):
+    lost = {"baseline": 0, "candidate": 1, "tasks": [], "baseline_mean": [0, 0]}
+    lost |= dict.fromkeys(("candidate_mean", "improvement"), (0.9, 1.0))
+    found = answer(status | {"seal": status["seal"] | {"lost": lost, "arms": None}})
+    assert found["headline"].startswith("Better by at least 90.0 points")
+    assert "head 90.0% to 100.0%" in found["improved"]["text"]
+    assert "lost: 1 of the candidate" in found["trust"]["text"]
+
+
+def test_a_later_seal_of_a_head_says_how_many_it_has_had(status):
+    earlier = [{"commit": status["head"], "decision": "REJECT"}]
+    trust = answer(status | {"seal": status["seal"] | {"seals": 2, "earlier": earlier}})["trust"]
+    assert trust["tone"] == "warn" and "had 2 seals" in trust["text"] and "once" not in trust["text"]
+
+
+def test_use_and_the_plain_mean_stand_beside_the_reward(status):
+    arm = {"plain_mean": 0.25, "tokens": 10, "cost_usd": None, "seconds": None}
+    seal = status["seal"] | {"arms": {"baseline": arm, "candidate": arm | {"tokens": 1000}}}
+    text = answer(status | {"seal": seal})["improved"]["text"]
+    assert "0.0% by family (25.0% of all episodes)" in text and "10 → 1,000 (100.0 times)" in text
+
+
+def test_a_margin_is_no_gain_and_a_score_is_no_percentage(status):
+    goal = {"margin": 0.5, "minimize": "tokens", "scale": [10, 0]}
+    figures = {"baseline_mean": 4, "candidate_mean": 4.1, "improvement": -0.1, "lower": -0.3, "upper": 0.1}
+    found = answer(status | {"seal": status["seal"] | figures | {"goal": goal, "saving": 0.9, "arms": None}})
+    assert found["headline"].startswith("At most 0.5 worse, saving 90% of the tokens")
+    assert "scores 4 and the head 4.1: -0.1 (90% interval -0.3 to +0.1)" in found["improved"]["text"]
+
+
+def test_a_score_from_before_an_amendment_is_not_the_heads(status):
+    both = with_attempts(status, attempt(1, "KEEP", 0.2, 0.9), attempt(2, "REJECT", 0.6, 0.5))
+    amended = both | {"contract": "another"}
+    assert "60.0%" in str(answer(both)) and "60.0%" not in str(answer(amended))
+    assert "amended the contract after attempt 2" in cautions(amended)[0]

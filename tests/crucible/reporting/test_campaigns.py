@@ -9,14 +9,16 @@ import pytest
 
 import crucible
 from crucible.reporting.report import report_on
-from tests.support.campaigns import World
+from tests.support.campaigns import MARKER, World, tasks
 from tests.support.repos import commit, git
 
 ELIGIBLE = "refs/crucible/eligible/demo"
 
 
 def copy(world, folder, monkeypatch):
-    copied = World(shutil.copytree(world.folder, folder / "copy"), dict(world.config))
+    """Its contract names the original's folder, so only a new campaign may run in it."""
+    config = json.loads(json.dumps(world.config).replace(str(world.folder), str(folder / "copy")))
+    copied = World(shutil.copytree(world.folder, folder / "copy"), config)
     monkeypatch.chdir(copied.repo)
     return copied
 
@@ -60,6 +62,17 @@ def test_a_search_is_advised_only_once_the_budget_allows_one(vetoed, tmp_path, m
     assert crucible.Campaign().status()["next"] == "crucible search"
     world.configure(name="other")
     assert advised(world, "demo") == "no_file"
+
+
+def test_no_seal_is_advised_on_tasks_that_another_campaign_has_spent(tmp_path, monkeypatch):
+    world = World.make(tmp_path, [{"rate": 1.0}], train=6)
+    monkeypatch.chdir(world.repo)
+    assert world.campaign.search()["next_reason"] == "unsealed"
+    (tmp_path / "more.jsonl").write_text(tasks(7, MARKER))
+    (world.repo / "crucible.toml").rename(world.repo / "first.toml")
+    world.configure(name="second", tasks={"sealed": "../more.jsonl"}).campaign.search()
+    world.campaign.seal()
+    assert advised(world, "demo") == "spent"
 
 
 def test_campaigns_are_named_listed_and_compared(world, tmp_path):

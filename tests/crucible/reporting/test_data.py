@@ -134,7 +134,7 @@ for _ in range(4):  # It depends on which of DuckDB's threads has the work.
 
 
 def test_trajectories_are_queried_and_lose_a_key_that_was_stored(vetoed, monkeypatch):
-    sql = "SELECT trajectory ->> '$[0].content' AS task, trajectory ->> '$[2].content' AS step FROM trajectories"
+    sql = "SELECT trajectory ->> '$[0].content' task, trajectory ->> '$[2].content' step FROM trajectories"
     monkeypatch.setenv("LATER_API_KEY", "x" * 900)
     assert {"task": "t5", "step": "step 0 [redacted]"} in rows(vetoed, sql)
 
