@@ -155,23 +155,22 @@ def _sealed(seal: Document, head: str) -> Document:
     if seal["decision"] == "INVALID":
         return _say("Not confirmed", "The sealed test is INVALID.", why(seal), _seals(seal), tone="warn")
     eligible, earlier = seal["decision"] == "ELIGIBLE", seal["commit"] != head
-    tone = finding(seal).tone
-    rejected = "No gain is claimed" if tone == "plain" else "Yes: sealed REJECT"
+    tone, once = finding(seal).tone, "once, " if seal["seals"] == 1 else ""
+    if not eligible:
+        short = "No gain is claimed" if tone == "plain" else "Yes: sealed REJECT"
+    elif earlier:
+        short, tone = "Only an earlier head", "warn"
+    elif once:
+        short = "Yes: ELIGIBLE"
+    else:
+        short, tone = f"ELIGIBLE at seal {seal['seals']}", "warn"
     return _say(
-        (
-            "Only an earlier head"
-            if earlier
-            else f"ELIGIBLE at seal {seal['seals']}"
-            if seal["seals"] > 1
-            else "Yes: ELIGIBLE"
-        )
-        if eligible
-        else rejected,
-        f"It was tested {'once, ' * (seal['seals'] == 1)}on {counted(seal['pairs'], 'sealed pair')} that the search never saw.",
+        short,
+        f"It was tested {once}on {counted(seal['pairs'], 'sealed pair')} that the search never saw.",
         why(seal),
         _seals(seal),
         f"The seal tested {seal['commit'][:12]}, not what was kept after it." if earlier else "",
-        tone="warn" if eligible and (earlier or seal["seals"] > 1) else tone,
+        tone=tone,
     )
 
 
