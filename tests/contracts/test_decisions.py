@@ -1,8 +1,18 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from contracts.decisions import ROUNDED, Choice, Noul, Refusal, Score, admit, admit_model
+from contracts.decisions import (
+    ROUNDED,
+    Choice,
+    Noul,
+    Refusal,
+    Score,
+    Tolerance,
+    admit,
+    admit_choice,
+    admit_model,
+)
 
 CHOICE = Choice(instructions="Which?", criteria={"a": None, "b": None, "c": None})
 NOUL = Noul(instructions="So?")
@@ -96,3 +106,22 @@ def test_the_sum_rule_is_that_of_decimal_arithmetic(percents):
     except Refusal:
         admitted = False
     assert admitted == (abs(sum(percents) - 100) <= 2)
+
+
+@settings(derandomize=True, deadline=None, max_examples=50)
+@given(st.lists(st.floats(1e-4, 1), min_size=2, max_size=255), st.sampled_from([2, 3, 4]))
+def test_whatever_rounding_explains_is_admitted(weights, decimals):
+    weights = [1, *(weight**8 for weight in weights)]
+    spread = {str(at): round(weight / sum(weights), decimals) for at, weight in enumerate(weights)}
+    assume(spread["0"])
+    assert admit_choice(spread, "0", spread, ROUNDED.with_rounding()).probabilities == spread
+
+
+@pytest.mark.parametrize(
+    ("top", "tolerance"), [(0.6, ROUNDED), (0.8001, ROUNDED), (0.8, Tolerance(sum=0.01))]
+)
+def test_what_rounding_cannot_explain_or_a_stricter_tolerance_forbids_is_refused(top, tolerance):
+    spread = dict.fromkeys(map(str, range(77)), 0.0)
+    assert admit_choice(spread, "0", spread | {"0": 0.8}, ROUNDED.with_rounding()).confidence == 0.8
+    with pytest.raises(Refusal, match="sum"):
+        admit_choice(spread, "0", spread | {"0": top}, tolerance.with_rounding())

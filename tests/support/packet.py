@@ -5,12 +5,16 @@ import json
 
 from contracts.base import sha256
 from jev_eval.packet.clone import PLACE
-from jev_eval.packet.files import MAPS
+from jev_eval.packet.files import CORRECTION, MAPS
 from jev_eval.packet.panels import R5
-from jev_eval.packet.pools import CORRECTION
 from jev_eval.packet.receipts import VERDICTS
 
 U8N = "evidence/e2e/jev-verdict-e2e-r8/u8n"
+
+
+def differences(document):
+    """The problems, other than the units for which the stand-in has no files."""
+    return [problem for problem in document["problems"] if " could not be recomputed: " not in problem]
 
 
 class StandIn:
@@ -122,8 +126,16 @@ class StandIn:
             )
 
     def index(self):
-        entries = [*self.entries, {"source_path": "withheld.log", "public_path": None, "public_sha256": None}]
-        for name, listed in zip(MAPS, (entries, [], []), strict=True):
+        self.write("study/methods.json", "how it was done")
+        *entries, methods = self.entries
+        corrections = [entry for entry in entries if entry["public_path"].startswith(CORRECTION)]
+        entries = [entry for entry in entries if entry not in corrections]
+        entries.append({"source_path": "withheld.log", "public_path": None, "public_sha256": None})
+        beside = [
+            {"public_file": entry["public_path"].rpartition("/")[2], "public_sha256": entry["public_sha256"]}
+            for entry in corrections
+        ]
+        for name, listed in zip(MAPS, (entries, [], [], [methods], beside[1:], beside[:1]), strict=True):
             self.write(name, {"files": listed})
         self.write(
             "units.json", {"units": [{"unit": "U9", "current": {"analysis": None, "status": "not-run"}}]}
