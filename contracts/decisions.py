@@ -5,8 +5,11 @@ admission nor a tie. Probabilities are never renormalised. Confidence is always 
 Score's expected level, and never the `confidence` that a provider sends.
 """
 
+import re
+import unicodedata
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
@@ -67,6 +70,22 @@ class Tolerance(Frozen):
     score: float = Field(default=1e-5, ge=0, le=0.05)
     """How far a Score may lie from the mean of its own distribution."""
 
+    def with_rounding(self) -> "Tolerance":
+        """Also admit what rounding explains, unless this was made stricter than a study's default."""
+        return RoundingTolerance(**dict(self)) if self.sum >= ROUNDED.sum else self
+
+    def rounding(self, mass: Collection[int]) -> int:
+        """How far each of these probabilities may lie from the one that was meant, in units of 1e-12."""
+        return 0
+
+
+class RoundingTolerance(Tolerance):
+    """Among 77 labels, most probabilities round to 0.00, and their sum falls well short of 1."""
+
+    def rounding(self, mass: Collection[int]) -> int:
+        steps = (ONE // 10**decimals for decimals in range(2, 7))
+        return next((step // 2 for step in steps if all(p % step == 0 for p in mass)), 0)
+
 
 RUNTIME = Tolerance()
 ROUNDED = Tolerance(sum=0.025, score=0.03)
@@ -81,10 +100,12 @@ class Answer:
     """By label. None where a chat model gave a bare label or level."""
     score: float | None = None
     """A Score's expected level."""
+    stated: float | None = None
+    """The confidence that a user's own engine gave in place of probabilities."""
 
     @property
     def confidence(self) -> float | None:
-        return max(self.probabilities.values()) if self.probabilities else None
+        return max(self.probabilities.values()) if self.probabilities else self.stated
 
 
 class Refusal(ValueError):
@@ -101,6 +122,16 @@ class Refusal(ValueError):
 def exact(number: float) -> int:
     """A number in units of 1e-12: `exact(0.93) == exact(1 - 0.07)`."""
     return round(number * ONE)
+
+
+@lru_cache(maxsize=4096)
+def plain_label(text: str) -> str:
+    """`Not supported.`, `not-supported` and `NOT_SUPPORTED` are one label; `A-` and `-1` keep their sign.
+
+    So are `1` and `1.0`, as a spreadsheet writes it once its column has a gap.
+    """
+    words = unicodedata.normalize("NFKC", text).strip().removesuffix(".").casefold().split()
+    return re.sub(r"(?<=[^\W\d])-(?=[^\W\d])", "_", re.sub(r"^(-?\d+)\.0$", r"\1", "_".join(words)))
 
 
 def admit(
@@ -153,7 +184,8 @@ def _admit_score(question: Score, answer: dict[str, Any], tolerance: Tolerance) 
         return Answer(str((score + ONE // 2) // ONE), None, score / ONE)
     mass = _distribution(question.labels, answer["probabilities"], tolerance)
     mean = sum(int(level) * p for level, p in mass.items())
-    if abs(mean - score) > exact(tolerance.score):
+    rounded = tolerance.rounding(mass.values()) * (1 + sum(range(len(mass))))
+    if abs(mean - score) > max(exact(tolerance.score), rounded):
         raise Refusal("expectation", f"the score is {score / ONE}, its distribution's mean {mean / ONE}")
     return Answer(max(mass, key=mass.__getitem__), _floats(mass), score / ONE)
 
@@ -163,9 +195,15 @@ def _distribution(labels: Collection[str], probabilities: object, tolerance: Tol
     mass = {label: _number(given[label], 1) for label in labels}
     total = sum(mass.values())
     # Each term was rounded to a unit, and three thirds must still make one.
-    if abs(total - ONE) > exact(tolerance.sum) + len(mass) // 2:
+    if abs(total - ONE) > exact(tolerance.sum) + len(mass) // 2 and not _explained(mass.values(), tolerance):
         raise Refusal("sum", f"the probabilities sum to {total / ONE}")
     return mass
+
+
+def _explained(mass: Collection[int], tolerance: Tolerance) -> bool:
+    """Whether some distribution rounds to these numbers."""
+    half = tolerance.rounding(mass)
+    return any(mass) and sum(max(p - half, 0) for p in mass) <= ONE <= sum(mass) + half * len(mass)
 
 
 def _keyed(value: object, keys: Collection[str], code: str) -> dict[str, Any]:

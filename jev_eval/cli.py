@@ -27,6 +27,13 @@ SumTolerance = Annotated[
     float | None, typer.Option(min=0, max=0.05, help="How far from 1 probabilities may sum. Default: 0.025.")
 ]
 StudyKind = Annotated[Literal["panel", "end-to-end"] | None, typer.Option(help="The kind of study.")]
+LogFile = Annotated[Path, typer.Argument(metavar="LOG", help="A table with a row for each item and engine.")]
+Labels = Annotated[Path | None, typer.Option(metavar="FILE", help="Labels for a log: item_id and gold.")]
+CheapEngine = Annotated[
+    str | None, typer.Option("--engine", metavar="ENGINE", help="The one that goes first.")
+]
+QuestionName = Annotated[str | None, typer.Option(metavar="NAME", help="One of the log's questions.")]
+LossTolerance = Annotated[float, typer.Option(help="The accuracy that may be lost: 0.02 is 2 points.")]
 SHOWN_PROBLEMS = 30
 
 
@@ -47,6 +54,69 @@ def demo(
         document = keyless.run(folder, nli, progress)
     stopped = any(found.get("stopped") for found in document["runs"])
     finish(document, as_json, keyless.show, InfrastructureError.exit_code if stopped else 0)
+
+
+@app.command()
+def label(
+    log: LogFile,
+    count: Annotated[int, typer.Option("--count", "-n", min=1, help="How many items.")] = 150,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE")] = Path("labels.csv"),
+    random: Annotated[bool, typer.Option("--random", help="A random sample, to correct pass rates.")] = False,
+    baseline: Baseline = None,
+    engine: CheapEngine = None,
+    question: QuestionName = None,
+    tolerance: LossTolerance = 0.02,
+    as_json: Json = False,
+) -> None:
+    """List the items of a log whose labels would raise a cascade's coverage most."""
+    from jev_eval import handover_cli
+
+    chosen = {"baseline": baseline, "engine": engine, "question": question}
+    document = handover_cli.label(log, output, count, _share(tolerance), chosen, random)
+    finish(document, as_json, handover_cli.show_label)
+
+
+@app.command()
+def handover(
+    log: LogFile,
+    labels: Labels = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="The cascade.")
+    ] = None,
+    baseline: Baseline = None,
+    engine: CheapEngine = None,
+    question: QuestionName = None,
+    tolerance: LossTolerance = 0.02,
+    threshold: Annotated[float | None, typer.Option(help="Test only this one, chosen in advance.")] = None,
+    study: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A study file that says how to call the engines.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Find from a log, with few labels or none, how much traffic a cheaper engine can safely take."""
+    from jev_eval import handover_cli
+
+    if threshold is not None and not 0 <= threshold <= 1:
+        raise UserError("--threshold is a confidence from 0 to 1, such as 0.8.")
+    if study and not output:
+        raise UserError("--study describes the engines in the cascade file. Give -o FILE too.")
+    chosen = {"baseline": baseline, "engine": engine, "question": question}
+    document = handover_cli.handover(log, labels, output, study, _share(tolerance), threshold, chosen)
+    finish(document, as_json, handover_cli.show_handover, int(bool(output and not document["output"])))
+
+
+@app.command()
+def check(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A cascade file.")],
+    log: LogFile,
+    labels: Labels = None,
+    as_json: Json = False,
+) -> None:
+    """Say from a newer log whether a cascade still holds. Exits 1 if it does not."""
+    from jev_eval import handover_cli
+
+    document = handover_cli.check(file, log, labels)
+    finish(document, as_json, handover_cli.show_check, int(not document["holds"]))
 
 
 @app.command()
@@ -114,13 +184,14 @@ def recompute(
     margin: Margin = None,
     seed: Seed = None,
     sum_tolerance: SumTolerance = None,
+    labels: Labels = None,
     as_json: Json = False,
 ) -> None:
     """Work out every number again from stored responses, with no model and no network."""
     sys.addaudithook(_close_network)
     from jev_eval import studies
 
-    changes = _given(baseline=baseline, margin=margin, seed=seed, sum_tolerance=sum_tolerance)
+    changes = _given(baseline=baseline, margin=margin, seed=seed, sum_tolerance=sum_tolerance, labels=labels)
     document = studies.recompute(path, changes)
     finish(document, as_json, _show_recomputed, RecordError.exit_code if document.get("problems") else 0)
 
@@ -134,12 +205,13 @@ def report(
     margin: Margin = None,
     seed: Seed = None,
     sum_tolerance: SumTolerance = None,
+    labels: Labels = None,
     as_json: Json = False,
 ) -> None:
     """Write one offline page, or a Markdown summary, of whatever recompute accepts."""
     from jev_eval.report import report
 
-    changes = _given(baseline=baseline, margin=margin, seed=seed, sum_tolerance=sum_tolerance)
+    changes = _given(baseline=baseline, margin=margin, seed=seed, sum_tolerance=sum_tolerance, labels=labels)
     document = report(path, changes, destination(output, kind, as_json, "jev-eval-report.html"), kind)
     finish(document, as_json, show_report, RecordError.exit_code if document.get("problems") else 0)
 
@@ -183,6 +255,12 @@ def _given(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
+def _share(tolerance: float) -> float:
+    if not 0 < tolerance < 1:
+        raise UserError("--tolerance is a share between 0 and 1. For 2 points, write 0.02.")
+    return tolerance
+
+
 def _file(study: Path) -> Path:
     return study / STUDY_FILE if study.is_dir() else study
 
@@ -200,6 +278,8 @@ def _show_run(document: Document) -> None:
         print("What has finished is stored. The same command does only what is missing.")
     else:
         kind_named(document["kind"], "the result").show(document)
+    for path in document.get("cascades", ()):
+        print(printable(f"Wrote the cascade {path}"))
     print(printable(f"\nNext: {document['next']}"))
 
 

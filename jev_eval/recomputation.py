@@ -14,7 +14,9 @@ from jev_eval.table import recompute_table
 HEAD_BYTES = 4096
 
 
-def recompute(path: Path, options: AnalysisOptions, sum_tolerance: float = 0.025) -> Document:
+def recompute(
+    path: Path, options: AnalysisOptions, sum_tolerance: float = 0.025, labels: Path | None = None
+) -> Document:
     """The published study is recomputed under its own options. Its document lists any `problems`."""
     tolerance = validated(Tolerance, {"sum": sum_tolerance})
     if path.is_dir():
@@ -23,7 +25,7 @@ def recompute(path: Path, options: AnalysisOptions, sum_tolerance: float = 0.025
         raise UserError(f"{path} is a study file, and holds no responses. Name its run folder, runs/NAME.")
     if path.is_file() and (unit := unit_of(_head(path))):
         return recompute_rows(path, unit, options)
-    return recompute_table(path, options, tolerance)
+    return recompute_table(path, options, tolerance.with_rounding(), labels=labels)
 
 
 def _head(path: Path) -> str:

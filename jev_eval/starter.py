@@ -20,6 +20,9 @@ NEXT_STEPS = """\
 3. jev-eval run"""
 _TEMPLATES = Path(__file__).with_name("templates")
 _GOLD = ("gold", "label", "answer", "expected", "target", "category")
+_PAIRS = (("a", "b"), ("1", "2"), ("0", "1"), ("first", "second"), ("left", "right"), ("x", "y"))
+_ASKED = ("question", "prompt", "instruction", "input", "query", "context", "request")
+_HINTS = {"explanation", "rationale", "reason", "reasoning", "comment", "notes"}
 
 
 def write(folder: Path, items: Path | None, gold: str | None) -> list[Path]:
@@ -39,13 +42,13 @@ def write(folder: Path, items: Path | None, gold: str | None) -> list[Path]:
     values = {
         "name": re.sub(r"[^\w.-]+", "-", items.stem).strip(".-")[:64] or "study",
         "items": os.path.relpath(items, folder),
-        "state": [state],
-        "others": [name for name in table.columns if name not in (state, column, identity)],
-        "id": identity,
+        "state": state,
+        "others": [name for name in table.columns if name not in (*state, column, identity)],
         "gold": column,
     }
     criteria = "\n".join(f'{_toml(label)} = ""' for label in _labels(table, column))
-    return [*written, write_study(folder, "study.toml", values, criteria=criteria)]
+    ids = f"id = {_toml(identity)}" if identity else '# id = "id"  # without ids, the items are numbered'
+    return [*written, write_study(folder, "study.toml", values, criteria=criteria, id=ids)]
 
 
 def require_new(folder: Path) -> None:
@@ -59,24 +62,45 @@ def write_study(folder: Path, template: str, values: Mapping[str, object], **ver
     return folder / STUDY_FILE
 
 
-def _identity(table: Table, gold: str) -> str:
+def _identity(table: Table, gold: str) -> str | None:
     """Never a column of prose: ids are published, and engines would be shown something else."""
     for name in sorted(table.columns, key=lambda name: not fold(name).endswith("_id")):
         cells = {row.text(name) or "" for row in table}
-        named = fold(name).endswith("_id") or all(len(cell.split()) == 1 for cell in cells)
+        words = all(len(cell.split()) == 1 for cell in cells) and len(table.columns) > 2
+        named = fold(name).endswith("_id") or (words and not _pairs([*map(fold, table.columns)]))
         if name != gold and len(cells) == len(table) and named:
             return name
-    raise UserError(f"{table.path} has no column of ids. Add one named id, with another value in each row.")
+    return None
 
 
-def _state(table: Table, taken: set[str]) -> str:
-    """Only the column with the most text: another may hold a hint of the answer, or private data."""
-    sizes = {
-        name: sum(len(row.text(name) or "") for row in table) for name in table.columns if name not in taken
-    }
-    if not sizes:
-        raise UserError(f"{table.path} needs three columns: an id, the text to judge and the right answer.")
-    return max(sizes, key=sizes.__getitem__)
+def _state(table: Table, taken: set[str | None]) -> list[str]:
+    """The column with the most text, and a pair of answers with their question.
+
+    Any other column may hold a hint of the answer, or private data.
+    """
+    names = {fold(name): name for name in table.columns if name not in taken}
+    if not names:
+        raise UserError(f"{table.path} needs two columns: the text to judge and the right answer.")
+    sizes = {key: sum(len(row.text(name) or "") for row in table) for key, name in names.items()}
+    chosen = {max(sizes, key=sizes.__getitem__)}
+    if pair := max(_pairs([*names]), key=lambda pair: sizes[pair[0]], default=None):
+        chosen = {*pair, *(key for key in names if key in _ASKED)} | (chosen - _HINTS)
+    return [name for key, name in names.items() if key in chosen]
+
+
+def _pairs(names: list[str]) -> list[tuple[str, str]]:
+    """Such as `answer_a` and `answer_b`."""
+    return [
+        (name, other)
+        for name in names
+        for first, second in _PAIRS
+        if (other := re.sub(rf"(?<![{_kind(first)}]){first}(?![{_kind(first)}])", second, name)) != name
+        and other in names
+    ]
+
+
+def _kind(mark: str) -> str:
+    return "0-9" if mark.isdecimal() else "a-z"
 
 
 def _labels(table: Table, column: str) -> list[str]:

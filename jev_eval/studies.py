@@ -32,6 +32,8 @@ def freeze(file: Path) -> Document:
 
 def recompute(path: Path, changes: dict[str, Any]) -> Document:
     """One run gives its own document, and several give a list of `runs`: their denominators never mix."""
+    if "labels" in changes and path.is_dir():
+        raise UserError("--labels belongs to a log. Leave it out, or name the log's file.")
     folders = find_runs(path)
     if not folders:
         return _recompute_foreign(path, changes)
@@ -87,9 +89,10 @@ def _recompute_foreign(path: Path, changes: dict[str, Any]) -> Document:
     from jev_eval.analysis import AnalysisOptions
 
     options = validated(
-        AnalysisOptions, {key: value for key, value in changes.items() if key != "sum_tolerance"}
+        AnalysisOptions,
+        {key: value for key, value in changes.items() if key not in ("sum_tolerance", "labels")},
     )
-    return recomputation.recompute(path, options, changes.get("sum_tolerance", 0.025))
+    return recomputation.recompute(path, options, changes.get("sum_tolerance", 0.025), changes.get("labels"))
 
 
 def _require_sound(folder: Path) -> None:

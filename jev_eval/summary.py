@@ -8,6 +8,7 @@ from jev_eval.analysis.decision import REASONS
 from jev_eval.analysis.delivery import COUNTS
 
 SHOWN_PROBLEMS = 30
+SHOWN_GROUPS = 8
 _IN_POINTS = ("accuracy", "fitted_accuracy", "cascade", "success")
 _METRICS = ("ece", "brier", "auroc", "aurc")
 
@@ -22,6 +23,8 @@ def lines(document: Document) -> Iterator[str]:
         yield from lines(unit)
     if "engines" in document:
         yield from table(_engine_rows(document["engines"]))
+        yield from _classes(document["engines"])
+    yield from rate_lines(document.get("rates", ()))
     if "admission" in document:
         yield "{passed} of {planned} passed the admission check".format_map(document["admission"])
     if "arms" in document:
@@ -42,13 +45,14 @@ def lines(document: Document) -> Iterator[str]:
 
 
 def _engine_rows(engines: Document) -> list[list[str]]:
-    header = ["engine", "correct", "accuracy", "refused", "faults", *map(str.upper, _METRICS)]
+    header = ["engine", "correct", "accuracy", "refused", "faults", "F1", "kappa", *map(str.upper, _METRICS)]
     rows = [[*header, "median s", "tokens in", "out", "cost $"]]
     for engine, numbers in engines.items():
         parts = {f"  {name}": found for name, found in numbers.get("questions", {}).items()}
         for name, found in ({engine: numbers} | parts).items():
             row = [name, f"{found['correct']}/{found['planned']}", figure(found["accuracy"], ".1%")]
-            row += [str(found["refused"]), str(found["faults"]), *(_metric(found, each) for each in _METRICS)]
+            row += [str(found["refused"]), str(found["faults"])]
+            row += [_metric(found, each) for each in ("macro_f1", "kappa", *_METRICS)]
             if found is numbers:
                 row += [figure(found["median_latency_s"], ".3f"), figure(found["input_tokens"], ",")]
                 row += [figure(found["output_tokens"], ","), figure(found["cost_usd"], ",.4f")]
@@ -56,8 +60,60 @@ def _engine_rows(engines: Document) -> list[list[str]]:
     return rows
 
 
+def by_group(engines: Document) -> Iterator[tuple[str, int, list[float | None]]]:
+    """Each class and then each slice, with its size and each engine's share right. The worst come first."""
+    first = next(iter(engines.values()))
+    for question in first.get("questions", [None]):
+        found = [
+            (each["questions"][question] if question else each).get("classes") or {}
+            for each in engines.values()
+        ]
+        yield from _groups(found, f"{question}: " if question else "", "recall")
+    for column in first.get("slices", ()):
+        yield from _groups([each["slices"][column] for each in engines.values()], f"{column} = ", "accuracy")
+
+
+def _groups(engines: list[Document], prefix: str, key: str) -> list[tuple[str, int, list[float | None]]]:
+    sizes = {name: group["items"] for groups in engines for name, group in groups.items() if group["items"]}
+    rows = [
+        (prefix + name, size, [each.get(name, {}).get(key) for each in engines])
+        for name, size in sizes.items()
+    ]
+    return sorted(rows, key=lambda row: min(1 if value is None else value for value in row[2]))
+
+
+def _classes(engines: Document) -> Iterator[str]:
+    rows = [
+        [name, f"{size:,}", *(figure(each, ".1%") for each in right)]
+        for name, size, right in by_group(engines)
+    ]
+    slices = [row for row in rows if " = " in row[0]]
+    shown = [row for row in rows if " = " not in row[0]][:SHOWN_GROUPS] + slices[:SHOWN_GROUPS]
+    if shown:
+        yield from (
+            "",
+            *table([["recall by class" + ", accuracy by slice" * bool(slices), "items", *engines], *shown]),
+        )
+    if len(rows) > len(shown):
+        yield f"These are the worst. --json and the report list all {len(rows):,}."
+
+
+def rate_lines(rates: Sequence[Document]) -> Iterator[str]:
+    rows = [
+        [
+            " ".join(filter(None, (each["engine"], each["question"]))),
+            each["label"],
+            f"{each['raw']:.1%}",
+            "{corrected:.1%} ({lower:.1%} to {upper:.1%}), from {labels:,} labels".format_map(each),
+        ]
+        for each in rates
+    ]
+    if rows:
+        yield from ("", *table([["engine", "answer", "its rate", "true rate (95% interval)"], *rows]))
+
+
 def _metric(numbers: Document, name: str) -> str:
-    raw, calibrated = figure(numbers[name], ".3f"), numbers.get(f"calibrated_{name}")
+    raw, calibrated = figure(numbers.get(name), ".3f"), numbers.get(f"calibrated_{name}")
     return raw if calibrated is None else f"{raw} ({calibrated:.3f} calibrated)"
 
 

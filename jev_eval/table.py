@@ -1,149 +1,73 @@
-"""One table of stored responses, with a row for each item and engine, as judgments."""
+"""The analysis of a table of responses, on the items that have labels."""
 
-import re
-import unicodedata
-from collections import Counter
 from collections.abc import Callable
-from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
-from artifacts.tables import Column, Row, Table, read_table
-from artifacts.tables.table import fold
-from contracts.decisions import Refusal, Tolerance, admit_choice
-from jev_eval.analysis import AnalysisOptions, Document, ItemJudgment, analyse
+import numpy as np
+
+from contracts.decisions import Tolerance
+from contracts.errors import UserError
+from jev_eval.analysis import AnalysisOptions, Document, Fits, ItemJudgment, analyse, fit
 from jev_eval.analysis.flags import flag
-
-ITEM: Column = ("item_id", "item", "id")
-CLUSTER: Column = ("cluster_id", "cluster")
-REQUIRED = (ITEM, "engine", "gold", "answer")
-MAX_ENGINES = 100
-FAULTS = ("fault", "error", "timeout")
-"""What the optional `status` column says of a call that the infrastructure lost."""
+from jev_eval.log import Log
+from jev_eval.rates import corrected_rates, look_random
 
 
 def recompute_table(
     path: Path,
     options: AnalysisOptions,
     tolerance: Tolerance,
-    analysis: Callable[[list[ItemJudgment], AnalysisOptions], Document] = analyse,
+    analysis: Callable[[list[ItemJudgment], AnalysisOptions, Fits | None], Document] = analyse,
+    labels: Path | None = None,
 ) -> Document:
-    responses = Responses(read_table(path, REQUIRED), tolerance)
-    document = analysis(responses.judgments, options)
+    log = Log(path, tolerance, labels)
+    judgments, fits = tested(log, options)
+    document = analysis(judgments, options, fits)
+    flags = [*log.flags, *log.refusal_flags()]
     for engine, numbers in document["engines"].items():
-        numbers["refusals"] = dict(responses.refusals.get(engine, {}))
-        if first := responses.first_refusal.get(engine):
-            document["flags"].append(
-                flag("refusals", f"the first refusal is on {first}.", engine).model_dump()
-            )
-        if empty := numbers["refusals"].get("empty"):
+        numbers["refusals"] = dict(log.refusals.get(engine, {}))
+    if fits:
+        document |= {"split": "test", "fits": fits.model_dump(mode="json", exclude={"flags"})}
+    if unlabelled := int((log.gold < 0).all(axis=0).sum()):
+        message = f"{unlabelled:,} of {len(log.items):,} items have no label, and count only in the rates."
+        flags.append(flag("unlabelled", message))
+        document |= {"unlabelled": unlabelled, "rates": corrected_rates(log)}
+        if not all(look_random(log, at, labels >= 0) for at, labels in enumerate(log.gold)):
+            _withhold(document["comparisons"])
             message = (
-                f'{empty:,} empty answers count as wrong. If a call failed, give its row the status "fault".'
+                "The labelled items differ from the rest, so their scores do not describe the log. "
+                "`jev-eval handover` can use any labels."
             )
-            document["flags"].append(flag("empty_answers", message, engine).model_dump())
-    return document | {"sum_tolerance": tolerance.sum}
+            flags.append(flag("labels_not_random", message))
+    document["flags"] += [found.model_dump() for found in flags]
+    return document | {"sum_tolerance": tolerance.sum, "labels": labels and str(labels)}
 
 
-@lru_cache(maxsize=4096)
-def label(text: str) -> str:
-    """`Not supported.`, `not-supported` and `NOT_SUPPORTED` are one label; `A-` and `-1` keep their sign."""
-    return re.sub(
-        r"(?<=[^\W\d])-(?=[^\W\d])", "_", fold(unicodedata.normalize("NFKC", text).removesuffix("."))
-    )
-
-
-class Responses:
-    def __init__(self, table: Table, tolerance: Tolerance) -> None:
-        self.refusals: dict[str, Counter[str]] = {}
-        self.first_refusal: dict[str, str] = {}
-        """Of each engine: its place and its cause."""
-        self._tolerance = tolerance
-        self._columns = {
-            label(name)[2:]: name for name in sorted(table.columns, key=label) if label(name).startswith("p_")
-        }
-        self._engines: dict[str, str] = {}
-        self._first: dict[str, Row] = {}
-        self._seen: dict[tuple[str, str], Row] = {}
-        self._rated = {label(row.id("engine")) for row in table if any(map(row.text, self._columns.values()))}
-        self.judgments = [self._judgment(row) for row in table]
-        del self._first, self._seen
-
-    def _judgment(self, row: Row) -> ItemJudgment:
-        item, engine = row.id(ITEM), self._engine(row)
-        if (earlier := self._seen.setdefault((item, engine), row)) is not row:
-            raise row.repeats(earlier, ITEM, "engine")
-        judgment = ItemJudgment(
-            item=item,
-            engine=engine,
-            gold=self._gold(row),
-            cluster=row.text(CLUSTER),
-            latency_s=_amount(row, "latency_s"),
-            input_tokens=row.count("input_tokens"),
-            output_tokens=row.count("output_tokens"),
-            cost_usd=_amount(row, "cost_usd"),
+def tested(log: Log, options: AnalysisOptions) -> tuple[list[ItemJudgment], Fits | None]:
+    """With both splits: the test split's judgments, and what was fitted on the other's."""
+    if (log.gold < 0).all():
+        raise UserError(
+            f"{log.table.path} has no labels in a column named gold. Add some, or ask what can be shown "
+            f"without any: jev-eval handover {log.table.path}"
         )
-        if (first := self._first.setdefault(item, row)) is not row:
-            _agree(row, first, "gold", judgment.gold == self._gold(first))
-            _agree(row, first, CLUSTER, judgment.cluster == first.text(CLUSTER))
-        if label(row.text("status") or "") in FAULTS:
-            judgment.status = "fault"
-            return judgment
-        try:
-            self._admit(row, judgment)
-        except Refusal as refusal:
-            judgment.status = "refused"
-            self.refusals.setdefault(engine, Counter())[refusal.code] += 1
-            self.first_refusal.setdefault(engine, f"{row.table.unit} {row.line}: {refusal.detail}")
-        return judgment
-
-    def _engine(self, row: Row) -> str:
-        name = row.id("engine")
-        engine = self._engines.setdefault(label(name), name)
-        if len(self._engines) > MAX_ENGINES:
-            raise row.error(
-                f"over the limit of {MAX_ENGINES} engines. Check the engine column, or split the file."
-            )
-        return engine
-
-    def _gold(self, row: Row) -> str:
-        if (gold := _label(row, "gold")) is None:
-            raise row.error("gold is empty. Fill it in, or remove the item's rows.")
-        if self._rated and gold not in self._columns:
-            raise row.refuse("gold", f"has no column p_{gold}. Add that column, or mend the label.")
-        return gold
-
-    def _admit(self, row: Row, judgment: ItemJudgment) -> None:
-        """An engine that gives probabilities anywhere owes them everywhere."""
-        if (answer := _label(row, "answer")) is None:
-            raise Refusal("empty", "no answer")
-        if label(row.text("status") or "") in ("refused", "rejected"):
-            raise Refusal("status", "refused when it was stored")
-        probabilities = None
-        if label(judgment.engine) in self._rated:
-            probabilities = {name: row.number(column) for name, column in self._columns.items()}
-            if blank := [self._columns[name] for name, p in probabilities.items() if p is None]:
-                raise Refusal("type", f"{blank[0]} is empty")
-        labels = self._columns if self._rated else (answer,)
-        admitted = admit_choice(labels, answer, probabilities, self._tolerance)
-        judgment.answer, judgment.probabilities = admitted.label, admitted.probabilities
+    if len(log.split.values) < 2:
+        return log.judgments(), None
+    test = log.split.codes == log.split.values.index("test")
+    selection, judgments = log.judgments(~test), log.judgments(test)
+    if not selection or not judgments:
+        raise UserError(f"One split of {log.table.path} has no labels. Add some, or remove the split column.")
+    lost = {each.item for each in selection if each.status == "fault"}
+    answered = np.bincount(log.item.codes) >= len(log.engines)
+    lost |= {log.items[at] for at in np.flatnonzero(~answered & ~test)}
+    fits = fit([each for each in selection if each.item not in lost], options)
+    if lost:
+        left_out = flag("left_out_of_fit", f"The fits leave out {len(lost):,} items that lack an answer.")
+        fits = fits.model_copy(update={"flags": (*fits.flags, left_out)})
+    return judgments, fits
 
 
-def _label(row: Row, column: str) -> str | None:
-    """A spreadsheet or a data frame writes the label 1 as 1.0 once its column has a gap."""
-    text = row.text(column)
-    return text and label(
-        text.removesuffix(".0") if text.removesuffix(".0").lstrip("-").isdecimal() else text
-    )
-
-
-def _amount(row: Row, column: str) -> float | None:
-    value = row.number(column)
-    if value is not None and not 0 <= value <= 1e12:
-        raise row.refuse(column, "is out of range. Write a number from 0 up, or leave it empty if unknown.")
-    return value
-
-
-def _agree(row: Row, first: Row, column: Column, same: bool) -> None:
-    if not same:
-        table = row.table
-        there = f"{table.quote(first.text(column) or '')} on {table.unit} {first.line}"
-        raise row.refuse(column, f"differs from {there}, for the same item. Give both rows the same one.")
+def _withhold(comparisons: list[dict[str, Any]]) -> None:
+    for found in comparisons:
+        if found["decision"] != "invalidated":
+            found |= {"decision": "mixed", "reason": "labels_not_random"}

@@ -12,6 +12,13 @@ MAX_OBSERVATIONS = 60
 MAX_EARLIER_MESSAGES = 6
 REFLECTION_BYTES = 16_000
 REFLECTION_OBSERVATIONS = 8
+FINAL_FIELDS = (
+    "task_contract",
+    "original_request",
+    "candidate_output",
+    "observation_scope",
+    "tool_observations",
+)
 _FRAME_BYTES = 100
 """The keys and marks around one observation."""
 _SCOPE = (

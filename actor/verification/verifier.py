@@ -1,18 +1,30 @@
 """Asks the judge, and puts each answer on record. Only an admitted answer is a verdict."""
 
 import time
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self
 
 from actor import judges
+from actor.cascade import Cascade, CascadeFile
 from actor.memory.conversation import Conversation
 from actor.memory.steps import Step
 from actor.outcome import Review, Stop, StopReason
 from actor.redaction import redact
 from actor.retry import CallError, Retry
-from actor.verification.evidence import evidence
+from actor.verification.evidence import FINAL_FIELDS, evidence
 from actor.verification.questions import CONTRADICTED, FINAL, INSUFFICIENT, RECONSIDER, REFLECTION, verdict_of
-from contracts.decisions import RUNTIME, Questions, Tolerance, exact
+from contracts.decisions import RUNTIME, Questions, Refusal, Tolerance, exact
+from contracts.errors import UserError
+
+
+def form_of(file: CascadeFile) -> Literal["choice", "noul"]:
+    """Which form of the final check a cascade was fitted on."""
+    if not file.objection(FINAL["noul"], wording=False):
+        return "noul"
+    if objection := file.objection(FINAL["choice"], wording=False):
+        labels = ", ".join(FINAL["choice"]["verdict"].labels)
+        raise UserError(f"{objection} The final check is a question named verdict, with {labels}.")
+    return "choice"
 
 
 @dataclass(frozen=True)
@@ -27,6 +39,29 @@ class Verifier:
     tolerance: Tolerance = RUNTIME
     retry: Retry = field(default_factory=lambda: Retry(retries=2))
     """For the faults of a provider, in the final check. It calls the same provider again."""
+    questions: Questions | None = None
+    """The final check in other words than ours: those that a threshold was fitted on."""
+    fitted: CascadeFile | None = None
+
+    @classmethod
+    def of(cls, cascade: Cascade, reflect_every: int = 1) -> Self:
+        """A cascade that was fitted on verdicts as the judge. Any other is refused."""
+        file = cascade.file
+        form = form_of(file)
+        if unknown := set(file.state) - set(FINAL_FIELDS):
+            raise UserError(
+                f"The cascade was fitted on states with {min(unknown)}, which no answer's evidence has."
+            )
+        return cls(
+            cascade.engine,
+            form,
+            reflect_every,
+            cascade.baseline,
+            file.threshold,
+            file.admission.with_rounding(),
+            questions=file.questions,
+            fitted=file,
+        )
 
     def verify(self, conversation: Conversation, contract: str) -> str:
         """The verdict on the candidate. Without one, it raises `Stop`."""
@@ -35,7 +70,7 @@ class Verifier:
             detail = "A token limit or a filter cut the answer short. Go on with a new prompt."
             raise Stop(StopReason.VERIFICATION_ERROR, detail)
         state = evidence(conversation.steps, request.start, contract, request.candidate)
-        review = self._decide(conversation, "final", state, FINAL[self.form])
+        review = self._decide(conversation, "final", state, self.questions or FINAL[self.form])
         if review.verdict is None:
             detail = f"The judge gave no verdict. {review.problem}"
             raise Stop(StopReason.VERIFICATION_ERROR, detail, review.fault)
@@ -80,6 +115,9 @@ class Verifier:
         except CallError as error:
             found = {"verdict": None, "problem": str(error), "fault": error.ending, "usage": error.usage}
         else:
+            fitted = self.fitted and (self.fitted.baseline if "fallback" in facts else self.fitted.engine)
+            if fitted and judgment.admitted and (objection := fitted.objection(judgment.model)):
+                judgment = replace(judgment, answers={}, refusal=Refusal("wrong_model", objection))
             found = {
                 "verdict": verdict_of(judgment.answers) if judgment.admitted else None,
                 "problem": None if judgment.admitted else redact(f"Not admitted ({judgment.refusal})."),

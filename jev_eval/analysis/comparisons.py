@@ -1,17 +1,22 @@
 """An engine against the baseline. Every difference is the engine's value minus the baseline's."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from jev_eval.analysis import metrics
 from jev_eval.analysis.bootstrap import Interval, Statistic, draw
+from jev_eval.analysis.bounds import effective_size, reach
+from jev_eval.analysis.classes import lost_groups
 from jev_eval.analysis.decision import decide, enough_evidence, invalidated
 from jev_eval.analysis.engines import CALIBRATED_METRICS, PROBABILITY_METRICS, Samples, at_thresholds
 from jev_eval.analysis.fits import Fits
 from jev_eval.analysis.flags import constant_answer
-from jev_eval.analysis.panel import Cascade, Panel, numbered
-from jev_eval.analysis.records import AnalysisOptions, Booleans, Document, Integers
+from jev_eval.analysis.panel import CascadeOutcomes, Panel, numbered
+from jev_eval.analysis.records import AnalysisOptions, Booleans, Document, Floats, Integers
+
+UNLIKE_REFUSALS = 0.01
+"""Engines whose shares of admitted answers differ by more are not rated on the same items."""
 
 
 def compare(
@@ -22,31 +27,58 @@ def compare(
     complete = panel.joint[engine].complete and panel.joint[baseline].complete
     first, fallback = panel.joint[engine], panel.joint[baseline]
 
-    def accuracy(metric: str, ours: Booleans, theirs: Booleans, margin: float, constant: bool) -> Document:
-        objection = "constant_answer" if constant else None if fallback.admitted.any() else "baseline_refused"
-        found = (
-            no_worse(ours, theirs, panel.cluster, margin, options, objection) if complete else invalidated()
+    def accuracy(
+        metric: str, ours: Booleans, theirs: Booleans, margin: float, by_question: Mapping[str, Booleans]
+    ) -> Document:
+        if not complete:
+            return names | {"metric": metric} | invalidated() | {"margin": margin}
+        objection = None if fallback.admitted.any() else "baseline_refused"
+        if metric == "accuracy" and any(constant_answer(each) is not None for each in own.values()):
+            objection = "constant_answer"
+        weight = panel.weight if panel.weighted else None
+        found = no_worse(ours, theirs, panel.cluster, margin, options, objection, weight)
+        lost = [
+            {"question": question} | each._asdict()
+            for question, answers in panel.answers[baseline].items()
+            if options.method > 1
+            for each in lost_groups(answers.gold, by_question[question], answers.correct, margin)
+        ]
+        if lost and found["decision"] != "not-supported":
+            found |= {"decision": "mixed", "reason": objection or "class_lost"}
+        return (
+            names | {"metric": metric} | found | {"margin": margin} | ({"lost_classes": lost} if lost else {})
         )
-        return names | {"metric": metric} | found | {"margin": margin}
 
-    constant = any(constant_answer(answers) is not None for answers in panel.answers[engine].values())
-    yield accuracy("accuracy", first.correct, fallback.correct, options.margin, constant)
+    own = panel.answers[engine]
+    right = {question: answers.correct for question, answers in own.items()}
+    yield accuracy("accuracy", first.correct, fallback.correct, options.margin, right)
     if latency := _latency(panel, engine, baseline, options):
         yield names | {"metric": "latency"} | latency | ({} if complete else invalidated())
     if fitted := at_thresholds(panel, engine, fits):
         against = at_thresholds(panel, baseline, fits) or fallback
-        yield accuracy("fitted_accuracy", fitted.correct, against.correct, options.margin, False)
+        moved = {
+            q: own[q].at_threshold(value).correct for q, value in fits.thresholds[engine].items() if q in own
+        }
+        yield accuracy("fitted_accuracy", fitted.correct, against.correct, options.margin, right | moved)
     if (tau := fits.taus.get(engine)) is not None:
-        cascade = Cascade(first, fallback, tau)
-        entry = accuracy("cascade", cascade.correct, fallback.correct, options.cascade_tolerance, False)
+        cascade = CascadeOutcomes(first, fallback, tau)
+        routed = {
+            question: np.where(cascade.kept[answers.position], right[question], answers.correct)
+            for question, answers in panel.answers[baseline].items()
+        }
+        entry = accuracy("cascade", cascade.correct, fallback.correct, options.cascade_tolerance, routed)
         yield entry | {"tau": tau} | _routing(cascade)
     for question in panel.questions:
         ours, theirs = samples[engine, question], samples[baseline, question]
         asked = {"question": question} if len(panel.questions) > 1 else {}
+        gap = abs(own[question].admitted.mean() - panel.answers[baseline][question].admitted.mean())
+        unlike = options.method > 1 and gap > UNLIKE_REFUSALS
         for metric in (*PROBABILITY_METRICS, *CALIBRATED_METRICS):
             if metric in ours and metric in theirs:
                 interval = ours[metric].minus(theirs[metric]).interval(options.confidence)
-                yield names | {"metric": metric} | asked | decide(interval, lower_is_better=metric != "auroc")
+                found = decide(interval, lower_is_better=metric != "auroc")
+                found |= {"decision": "mixed", "reason": "unlike_refusals"} if unlike else {}
+                yield names | {"metric": metric} | asked | found
 
 
 def no_worse(
@@ -56,11 +88,17 @@ def no_worse(
     margin: float,
     options: AnalysisOptions,
     objection: str | None = None,
+    weight: Floats | None = None,
 ) -> Document:
     """Whether `ours` succeeds at most `margin` less often than `theirs`."""
     gains, clusters = ours.astype(np.intp) - theirs, int(cluster.max()) + 1
-    interval = _interval(metrics.mean(gains, cluster, clusters), clusters, options)
-    if not enough_evidence(gains, cluster, margin, options.confidence):
+    interval = _interval(metrics.mean(gains, cluster, clusters, weight), clusters, options)
+    if weight is None:
+        enough = enough_evidence(gains, cluster, margin, options.confidence)
+    else:
+        lost, won = (np.average(gains == side, weights=weight) for side in (-1, 1))
+        enough = lost - won + reach(lost, won, effective_size(weight), (1 - options.confidence) / 2) < margin
+    if not enough:
         objection = "too_little_evidence"
     if not ours.any():
         objection = "never_succeeds"
@@ -89,11 +127,11 @@ def _latency(panel: Panel, engine: str, baseline: str, options: AnalysisOptions)
     return faster([ours[name] - theirs[name] for name in paired], clusters, options)
 
 
-def _routing(cascade: Cascade) -> Document:
+def _routing(cascade: CascadeOutcomes) -> Document:
     counts = {
         "correct": int(cascade.correct.sum()),
-        "accuracy": float(cascade.correct.mean()),
-        "coverage": float(cascade.kept.mean()),
+        "accuracy": cascade.accuracy,
+        "coverage": cascade.coverage,
         "fallbacks": int((~cascade.kept).sum()),
     }
     return dict(counts) if cascade.complete else dict.fromkeys(counts)

@@ -7,7 +7,7 @@ import numpy as np
 
 from jev_eval.analysis.fits import TAUS, Fits
 from jev_eval.analysis.metrics import BINS, bins
-from jev_eval.analysis.panel import Answers, Cascade, Outcomes, Panel
+from jev_eval.analysis.panel import Answers, CascadeOutcomes, Outcomes, Panel
 from jev_eval.analysis.records import AnalysisOptions, Document, ItemJudgment
 
 MAX_POINTS = 200
@@ -71,11 +71,12 @@ def _cascade(first: Outcomes, fallback: Outcomes, frozen: float | None) -> list[
         {
             "tau": tau,
             "post_hoc": tau != frozen,
-            "coverage": float(cascade.kept.mean()),
-            "accuracy": float(cascade.correct.mean()),
+            "coverage": cascade.coverage,
+            "accuracy": cascade.accuracy,
+            "loss": float(np.average(fallback.correct, weights=fallback.weight)) - cascade.accuracy,
         }
-        for tau in TAUS
-        if (cascade := Cascade(first, fallback, tau)).complete
+        for tau in sorted({*TAUS, *([] if frozen is None else [frozen])})
+        if (cascade := CascadeOutcomes(first, fallback, tau)).complete
     ]
 
 

@@ -22,6 +22,9 @@ REASONS = {
     "never_succeeds": "it never succeeds, so matching the baseline shows nothing",
     "baseline_refused": "every answer of the baseline was refused",
     "false_completions": "it delivers wrong answers more often than the baseline, by more than the margin",
+    "class_lost": "it clearly loses a class, which accuracy hides",
+    "unlike_refusals": "the engines' refusals differ, and this metric leaves refusals out",
+    "labels_not_random": "the labelled items are not a random sample of the log",
 }
 
 

@@ -24,7 +24,8 @@ def analyse(
         if engine != baseline
         for comparison in compare(panel, engine, samples, options, fits)
     ]
-    flags = [*panel_flags(panel), *fits.flags, *_blind(samples, options), *_unused_fallbacks(comparisons)]
+    flags = [*_lost_classes(comparisons), *panel_flags(panel, options.method), *fits.flags]
+    flags += [*_blind(samples, options), *_unused_fallbacks(comparisons)]
     return {
         "model_calls": 0,
         "items": len(panel.items),
@@ -35,6 +36,17 @@ def analyse(
         "stability": stability(judgments),
         "flags": [found.model_dump() for found in flags],
     }
+
+
+def _lost_classes(comparisons: list[Document]) -> Iterator[Flag]:
+    for found in comparisons:
+        who = "the cascade" if found["metric"] == "cascade" else "it"
+        for lost in found.get("lost_classes", ()) if found["metric"] != "fitted_accuracy" else ():
+            message = (
+                '{who} finds {ours:,} of the {items:,} items that are "{name}", and {baseline} {theirs:,}.'
+            )
+            said = message.format(who=who, baseline=found["baseline"], **lost)
+            yield flag("class_lost", said, found["engine"], lost["question"])
 
 
 def _blind(samples: Samples, options: AnalysisOptions) -> Iterator[Flag]:

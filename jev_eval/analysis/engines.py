@@ -3,8 +3,11 @@
 import statistics
 from collections.abc import Collection, Iterator
 
+import numpy as np
+
 from jev_eval.analysis import metrics
 from jev_eval.analysis.bootstrap import Interval, Sample, Statistic, draw
+from jev_eval.analysis.classes import class_figures, slice_figures
 from jev_eval.analysis.fits import Fits
 from jev_eval.analysis.panel import Answers, Outcomes, Panel
 from jev_eval.analysis.records import AnalysisOptions, Document, Response, total
@@ -38,9 +41,11 @@ def describe(panel: Panel, engine: str, samples: Samples, options: AnalysisOptio
         | _fitted(
             answers, _temperature(fits, engine, question), fits.thresholds.get(engine, {}).get(question)
         )
+        | (class_figures(answers) if options.method > 1 else {})
         for question, answers in panel.answers[engine].items()
     }
     usage = _usage(panel.calls[engine].values(), panel.joint[engine].complete)
+    usage |= {"slices": slice_figures(panel, panel.joint[engine])} if panel.slices else {}
     if len(questions) == 1:
         return questions[panel.questions[0]] | usage
     joint = _counts(panel.joint[engine]) | dict.fromkeys(PROBABILITY_METRICS)
@@ -69,9 +74,11 @@ def _statistics(
 ) -> Iterator[tuple[tuple[str, ...], Statistic]]:
     yield ("auroc", "aurc"), metrics.ranking(answers, clusters)
     forms = {"": answers} | ({"calibrated_": answers.at_temperature(temperature)} if temperature else {})
-    rated = answers.rated
+    rated = answers.spread
     for prefix, form in forms.items():
         yield (f"{prefix}ece",), metrics.ece(form, clusters)
+        if not rated.any():
+            continue
         yield (f"{prefix}brier",), metrics.mean(form.squared_error[rated], form.cluster[rated], clusters)
         yield (f"{prefix}nll",), metrics.mean(form.log_loss[rated], form.cluster[rated], clusters)
 
@@ -81,15 +88,19 @@ def _counts(outcomes: Outcomes) -> Document:
     admitted, faults, correct = (
         int(of.sum()) for of in (outcomes.admitted, outcomes.fault, outcomes.correct)
     )
+    worst, best = (
+        float(np.average(of, weights=outcomes.weight))
+        for of in (outcomes.correct, outcomes.correct | outcomes.fault)
+    )
     counts: Document = {
         "planned": planned,
         "admitted": admitted,
         "refused": planned - admitted - faults,
         "faults": faults,
         "correct": correct,
-        "accuracy": None if faults else correct / planned,
+        "accuracy": None if faults else worst,
     }
-    return counts | ({"accuracy_range": [correct / planned, (correct + faults) / planned]} if faults else {})
+    return counts | ({"accuracy_range": [worst, best]} if faults else {})
 
 
 def _question(answers: Answers, samples: dict[str, Sample], options: AnalysisOptions) -> Document:

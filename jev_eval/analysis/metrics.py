@@ -16,8 +16,9 @@ from jev_eval.analysis.records import DECIMALS, Booleans, Floats, Integers
 BINS = 10
 
 
-def mean(values: NDArray[Any], cluster: Integers, clusters: int) -> Statistic:
-    sums = np.stack([np.bincount(cluster, values, clusters), np.bincount(cluster, minlength=clusters)])
+def mean(values: NDArray[Any], cluster: Integers, clusters: int, weight: Floats | None = None) -> Statistic:
+    values = values if weight is None else values * weight
+    sums = np.stack([np.bincount(cluster, values, clusters), np.bincount(cluster, weight, clusters)])
     if values.dtype.kind in "bi":
         sums = sums.astype(np.intp)
 

@@ -25,7 +25,8 @@ class Outcomes:
     fault: Booleans
     correct: Booleans
     confidence: Floats
-    """The largest probability, or NaN without one."""
+    """The largest probability, or else the stated confidence, or else NaN."""
+    weight: Floats
 
     @property
     def complete(self) -> bool:
@@ -50,6 +51,11 @@ class Answers(Outcomes):
     gold_probability: Floats
     is_noul: bool
 
+    @cached_property
+    def spread(self) -> Booleans:
+        """The answers that have probabilities."""
+        return np.asarray(self.probabilities.any(axis=1))
+
     @property
     def squared_error(self) -> Floats:
         error: Floats = np.maximum((self.probabilities**2).sum(axis=1) - 2 * self.gold_probability + 1, 0)
@@ -61,13 +67,13 @@ class Answers(Outcomes):
 
     def at_temperature(self, temperature: float) -> Self:
         powers = self.probabilities ** (1 / temperature)
-        total = np.where(self.rated, powers.sum(axis=1), 1)
+        total = np.where(self.spread, powers.sum(axis=1), 1)
         scaled = powers / total[:, None]
         return replace(
             self,
             probabilities=scaled,
             gold_probability=self.gold_probability ** (1 / temperature) / total,
-            confidence=_largest(scaled, self.rated),
+            confidence=np.where(self.spread, _largest(scaled), self.confidence),
         )
 
     def at_threshold(self, threshold: float) -> Self:
@@ -93,6 +99,13 @@ class Panel:
         cluster_of = {judgment.item: judgment.cluster or judgment.item for judgment in self.judgments}
         self.items = sorted(cluster_of)
         self.cluster, self.clusters = numbered([cluster_of[item] for item in self.items])
+        any_of = {judgment.item: judgment for judgment in self.judgments}
+        self.weight = np.array([any_of[item].weight for item in self.items])
+        self.weighted = bool(np.ptp(self.weight))
+        self.slices = {
+            column: [any_of[item].slices.get(column, "(none)") for item in self.items]
+            for column in dict.fromkeys(column for each in any_of.values() for column in each.slices)
+        }
         self.calls: dict[str, dict[str, ItemJudgment]] = {engine: {} for engine in self.engines}
         """For each engine and call, a judgment that tells how the call ended."""
         for judgment in self.judgments:
@@ -112,7 +125,7 @@ class Panel:
             correct[at] &= answers.correct
             fault[at] |= answers.fault
             confidence[at] = np.minimum(confidence[at], answers.confidence)
-        return Outcomes(self.cluster, admitted, fault, correct, confidence)
+        return Outcomes(self.cluster, admitted, fault, correct, confidence, self.weight)
 
     def _align(self) -> dict[str, dict[str, Answers]]:
         rows: dict[tuple[str, str], dict[str, ItemJudgment]] = defaultdict(dict)
@@ -139,12 +152,14 @@ class Panel:
         probabilities = np.zeros((len(rows), max(1, int(widths.max()))))
         filled = np.arange(probabilities.shape[1]) < widths[:, None]
         probabilities[filled] = np.fromiter(chain.from_iterable(spread.values() for spread in spreads), float)
+        stated = np.array([row and row.confidence for row in kept], float).round(DECIMALS)
         return Answers(
             cluster=self.cluster[position],
             admitted=np.array([row is not None for row in kept]),
             fault=np.array([ending == "fault" for ending in status]),
             correct=np.array([said == label for said, label in zip(answer, gold, strict=True)]),
-            confidence=_largest(probabilities, widths > 0),
+            confidence=np.where(widths > 0, _largest(probabilities), stated),
+            weight=self.weight[position],
             position=np.array(position),
             gold=gold,
             answer=answer,
@@ -155,15 +170,16 @@ class Panel:
 
 
 def choose_baseline(engines: Sequence[str], wanted: str | None) -> str:
-    if wanted in engines:
-        return str(wanted)
-    names = {engine.casefold(): engine for engine in engines}
     if wanted is None:
-        return names.get("llm", engines[0])
-    if wanted.strip().casefold() not in names:
-        listed = ", ".join(engines[:20])
-        raise UserError(f'The baseline "{wanted}" is not among the engines. Name one of: {listed}.')
-    return names[wanted.strip().casefold()]
+        return next((engine for engine in engines if engine.casefold() == "llm"), engines[0])
+    return choose_engine(engines, wanted)
+
+
+def choose_engine(engines: Sequence[str], wanted: str) -> str:
+    names = {engine.casefold(): engine for engine in engines} | {engine: engine for engine in engines}
+    if (found := names.get(wanted, names.get(wanted.strip().casefold()))) is None:
+        raise UserError(f'"{wanted}" is not among the engines, which are: {", ".join(engines[:20])}.')
+    return found
 
 
 def numbered(clusters: Sequence[str]) -> tuple[Integers, int]:
@@ -178,15 +194,17 @@ def _spread(row: ItemJudgment | None) -> Mapping[str, float]:
     return (row.probabilities or {}) if row.noul is None else {"true": row.noul, "false": 1 - row.noul}
 
 
-def _largest(probabilities: Floats, rated: Booleans) -> Floats:
-    return np.where(rated, probabilities.max(axis=1).round(DECIMALS), np.nan)
+def _largest(probabilities: Floats) -> Floats:
+    return np.asarray(probabilities.max(axis=1).round(DECIMALS))
 
 
-class Cascade:
+class CascadeOutcomes:
     """One engine first, and another for whatever the first is unsure of or fails to answer admissibly."""
 
     def __init__(self, first: Outcomes, fallback: Outcomes, tau: float) -> None:
         self.kept = first.confidence >= tau
         self.correct = np.where(self.kept, first.correct, fallback.correct)
+        self.coverage = float(np.average(self.kept, weights=first.weight))
+        self.accuracy = float(np.average(self.correct, weights=first.weight))
         self.complete = first.complete and fallback.complete
         """A fault of the first engine is not a fallback: it leaves the cascade unmeasured."""

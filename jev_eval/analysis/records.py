@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -20,6 +20,12 @@ type Status = Literal["admitted", "refused", "fault"]
 """A refused answer is wrong. A fault is a planned answer that never came, and is unknown."""
 
 type Variant = Literal["base", "repeat", "reordered", "paraphrase"]
+
+type Method = Literal[1, 2]
+"""The rules of an analysis. A study keeps those that it was frozen under.
+
+Method 1 fits a cascade on its estimate and looks at no class, as GEODE's study and runs of format 1 do.
+"""
 
 DECIMALS = 12
 """Numbers that agree to this many decimals are equal, so float noise decides no tie, bin or bound."""
@@ -53,6 +59,11 @@ class ItemJudgment(Response):
     """A Choice's probability of each label."""
     noul: float | None = None
     """A Noul's probability of yes. Its gold and its answer are "true" or "false"."""
+    confidence: float | None = None
+    """What an engine without probabilities says of its answer."""
+    weight: float = 1.0
+    """How much traffic the item stands for."""
+    slices: Mapping[str, str] = field(default_factory=dict)
     call: str | None = None
     """The request, by default the item's own. Its usage counts once, and it fails as a whole."""
     variant: Variant = "base"
@@ -71,6 +82,7 @@ class AnalysisOptions(Frozen):
     """Bootstrap replicates behind each interval."""
     confidence: float = Field(default=0.95, ge=0.5, lt=1)
     """The two-sided level of each interval."""
+    method: Method = Field(default=2, exclude=True)
 
 
 def share(part: float, whole: float) -> float | None:

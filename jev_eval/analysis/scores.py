@@ -46,6 +46,8 @@ class Scoring(Response):
 def analyse_scores(scorings: Sequence[Scoring], options: AnalysisOptions) -> Document:
     document = analyse([scoring.judgment() for scoring in scorings], options)
     for engine, numbers in document["engines"].items():
+        for name in ("macro_f1", "kappa", "classes"):  # Every pool has candidates of its own.
+            numbers.pop(name, None)
         numbers |= _selection(
             [scoring for scoring in scorings if scoring.engine == engine], numbers["faults"]
         )

@@ -31,7 +31,7 @@ class StudyArm(Frozen):
     engine: str
     fallback: str | None = None
     threshold: Unit | Text | None = None
-    """A probability, or the run folder of a panel study whose freeze holds one."""
+    """A probability, a cascade file, or the run folder of a panel study whose freeze holds one."""
 
     @model_validator(mode="after")
     def _is_a_route(self) -> Self:

@@ -84,7 +84,7 @@ class EndToEndRun:
 
     def read(self, sent: Sent) -> Judgment:
         reader = self.plan.engines[sent.engine].reader
-        return sent.read(reader, self.questions(sent), self.design.tolerance, self.plan.public)
+        return sent.read(reader, self.questions(sent), self.plan.tolerance, self.plan.public)
 
     def require_sound(self) -> None:
         if self.problems:

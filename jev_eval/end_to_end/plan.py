@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 from pydantic import JsonValue
 
 from contracts.base import Frozen
-from contracts.decisions import Question, Questions
+from contracts.decisions import Question, Questions, Tolerance
 from jev_eval.end_to_end.config import SCRIPTED, EndToEndDesign, Route
 from jev_eval.panel.items import shuffled
 from jev_eval.panel.plan import FrozenEngine
@@ -32,7 +32,8 @@ class PlannedTrial(NamedTuple):
 
 
 class EndToEndPlan(Frozen):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
+    """From 2 on, admission allows for rounding."""
     kind: Literal["end-to-end"] = "end-to-end"
     design: EndToEndDesign
     actor: dict[str, JsonValue]
@@ -49,6 +50,10 @@ class EndToEndPlan(Frozen):
     @property
     def real_actor(self) -> bool:
         return self.actor["name"] != SCRIPTED
+
+    @property
+    def tolerance(self) -> Tolerance:
+        return self.design.tolerance.with_rounding() if self.format > 1 else self.design.tolerance
 
     def route(self, arm: str, purpose: Purpose) -> Route:
         return self.arms[arm] if purpose == self.design.swap else Route(engine=str(self.design.judge))

@@ -118,8 +118,9 @@ class TrialRunner:
             reflect_every=0,
             fallback=self._judge(route.fallback, "judge") if route.fallback else None,
             threshold=route.threshold or 0,
-            tolerance=design.tolerance,
+            tolerance=self.run.plan.tolerance,
             retry=agent.retry,
+            questions=self.run.plan.questions,
         )
         advice = self._advice(notes.helper, agent.retry) if notes.helper else None
         return replace(
@@ -137,7 +138,7 @@ class TrialRunner:
         route = self.run.plan.route(self.trial.place.arm, "helper")
 
         def ask(engine: str) -> judges.Judgment:
-            judge, tolerance = self._judge(engine, "helper"), self.run.design.tolerance
+            judge, tolerance = self._judge(engine, "helper"), self.run.plan.tolerance
             try:
                 return judges.ask(judge, helper.state, helper.questions, tolerance=tolerance, retry=retry)
             except CallError as fault:

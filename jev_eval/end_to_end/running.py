@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from actor import chat
+from actor.chat.catalogue import retirements
+from actor.verification.questions import FINAL
 from artifacts import durable
 from artifacts.settings import read_settings
 from assays.harbor.environments import choose, vet
@@ -44,6 +46,8 @@ def run(job: StudyJob) -> Document:
         try:
             if current.status == "incomplete":
                 _check(study, current.plan)
+                for note in retirements(study.model_dump(mode="json")):
+                    job.progress.note(note)
                 current.add(Started(limits=limits))
                 with Runner(opened.environment) as runner:
                     stopped = TrialDispatcher(current, study, opened.tasks, job.progress).dispatch(runner)
@@ -80,6 +84,8 @@ def _opened(file: Path, study: EndToEndStudy) -> Iterator[_Opened]:
         for trial in list(current.trials.values()):
             if trial.files is None:
                 close(current, trial.name, study.secrets())
+        if current.plan.format == 1:  # It asks the final check in our words, whatever its threshold's source.
+            plan = plan.model_copy(update={"questions": dict(FINAL[study.form])})
         changed = [path for path, _, _ in differences(current.plan.identity(), plan.identity())]
         if changed and current.trials and not any(trial.ending.scored for trial in current.trials.values()):
             set_aside(folder)

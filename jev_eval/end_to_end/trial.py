@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 
 from pydantic import Field
 
+from actor.cascade import is_sure
 from actor.judges import Judgment
 from actor.retry import CallError
 from actor.verification.questions import SUPPORTED, verdict_of
 from assays.harbor.results import Stored
-from contracts.decisions import exact
 from contracts.endings import Blame, Ending
 from contracts.usage import FREE, Usage
 from jev_eval.analysis.delivery import Round, TrialOutcome
@@ -62,8 +62,7 @@ class RouteDecision:
 
 def settles(route: Route, judgment: Judgment) -> bool:
     """Whether the first engine's answer stands."""
-    sure = judgment.admitted and exact(judgment.confidence or 0) >= exact(route.threshold or 0)
-    return sure or route.fallback is None
+    return route.fallback is None or is_sure(judgment, route.threshold or 0)
 
 
 def decisions(calls: Sequence[Sent], route: Route, read: Callable[[Sent], Judgment]) -> list[RouteDecision]:

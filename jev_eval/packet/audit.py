@@ -40,6 +40,11 @@ class PacketAudit:
     def skip(self, unit: str, reason: str) -> None:
         self.skipped.append({"unit": unit, "reason": reason})
 
+    def unreadable(self, unit: str, reason: str) -> None:
+        """It has rows, so its numbers are owed. Left unchecked, they must not pass for agreement."""
+        self.skip(unit, reason)
+        self.problems.append(f"{unit} could not be recomputed: {reason}")
+
     def document(self) -> Document:
         return {
             "model_calls": 0,
@@ -54,7 +59,9 @@ class PacketAudit:
 
 def as_published(interval: Document | None = None, margin: float = 0.05) -> AnalysisOptions:
     """The study's own options, with the seed of one of its intervals."""
-    return AnalysisOptions(baseline=BASELINE, margin=margin, seed=interval["seed"] if interval else 0)
+    return AnalysisOptions(
+        baseline=BASELINE, margin=margin, seed=interval["seed"] if interval else 0, method=1
+    )
 
 
 def charted(

@@ -8,7 +8,7 @@ from contracts.decisions import Tolerance
 from contracts.errors import UserError
 from jev_eval.analysis import Document
 from jev_eval.packet import panels, pools, receipts, trials
-from jev_eval.packet.files import INDEX, MAPS, Packet
+from jev_eval.packet.files import CORRECTION, INDEX, MAPS, Packet
 from jev_eval.packet.panels import R5
 
 PLACE = "reports/e2e-validation/jev-v3-20260927"
@@ -26,7 +26,7 @@ _READERS: dict[str, Reader] = {
     f"{R5}/u3/choice": panels.latency,
     "evidence/panel/jev-panel-r4/u6a/choice": panels.intents,
     **dict.fromkeys((f"{R5}/u4", f"{R5}/u5s", "evidence/panel/jev-panel-r7/x2"), pools.original),
-    **{f"{pools.CORRECTION}/{unit}-corrected-results.json": pools.corrected for unit in ("U4", "X2")},
+    **{f"{CORRECTION}/{unit}-corrected-results.json": pools.corrected for unit in ("U4", "X2")},
 }
 
 
@@ -39,10 +39,10 @@ def recompute_packet(root: Path, tolerance: Tolerance) -> Document:
     packet.check_hashes()
     readers = _READERS | dict.fromkeys(_lineages(packet), trials.lineage)
     for place, read in readers.items():
-        with _or_skipped(packet, place):
+        with _readable(packet, place):
             read(packet, place, tolerance)
     for entry in packet.json(INDEX)["units"]:
-        with _or_skipped(packet, entry["unit"]):
+        with _readable(packet, entry["unit"]):
             _other_unit(packet, entry, set(readers))
     if not packet.units:
         packet.problems.append("No unit could be recomputed.")
@@ -79,11 +79,10 @@ def _other_unit(packet: Packet, entry: Document, covered: set[str]) -> None:
 
 
 @contextmanager
-def _or_skipped(packet: Packet, unit: str) -> Iterator[None]:
-    """A changed or missing file has failed its hash already. Any other that we cannot read is our gap."""
+def _readable(packet: Packet, unit: str) -> Iterator[None]:
     try:
         yield
     except UserError as error:
-        packet.skip(unit, str(error))
+        packet.unreadable(unit, str(error))
     except MISSHAPEN as error:
-        packet.skip(unit, f"its records are not of the expected shape ({error!r})")
+        packet.unreadable(unit, f"its records are not of the expected shape ({error!r})")

@@ -12,7 +12,18 @@ from jev_eval.analysis import Document
 from jev_eval.packet.audit import PacketAudit
 
 INDEX = "units.json"
-MAPS = ("evidence/panel-source-map.json", "evidence/e2e-source-map.json", "evidence/e2e-source-map-e8.json")
+CORRECTION = "corrections/numeric-parser-20260928"
+MAPS = (
+    "evidence/panel-source-map.json",
+    "evidence/e2e-source-map.json",
+    "evidence/e2e-source-map-e8.json",
+    "study/source-map.json",
+    f"{CORRECTION}/publication-map.json",
+    f"{CORRECTION}/numeric-response-disclosure.json",
+)
+
+type Claim = tuple[str, str, str | None]
+"""A public file, its hash, and the hash of its private original."""
 
 
 class Packet(PacketAudit):
@@ -35,13 +46,14 @@ class Packet(PacketAudit):
         return [row.fields for row in read_table(self.path(name))]
 
     def check_hashes(self) -> None:
-        claims = {
-            (entry["public_path"], entry["public_sha256"]): entry.get("source_sha256")
-            for name in (INDEX, *MAPS)
-            for entry in _claims(self.json(name))
-        }
-        for (name, expected), source in claims.items():
-            self._sources[name] = source
+        claims: list[Claim] = []
+        for name in (INDEX, *MAPS):
+            if self.path(name).is_file():
+                claims += _claims(self.json(name), name.rpartition("/")[0])
+            else:
+                self.problems.append(f"{name} is missing, so the files that it lists were not checked")
+        for name, expected, source in claims:
+            self._sources[name] = self._sources.get(name) or source
             path = self.path(name)
             self.expect_hash(name, expected, sha256(read_bytes(path)) if path.is_file() else "no such file")
 
@@ -61,10 +73,17 @@ class Packet(PacketAudit):
             self.problems.append(f"{name}: expected SHA-256 {expected}, found {actual}")
 
 
-def _claims(node: Any) -> Iterator[Document]:
-    """Every object that gives a public file's hash. An excluded file has none."""
-    if isinstance(node, dict) and node.get("public_path") and node.get("public_sha256"):
-        yield node
+def _claims(node: Any, beside: str) -> Iterator[Claim]:
+    """Every hash of a public file. A `public_file` lies beside its map. An excluded file has no hash."""
+    if (
+        isinstance(node, dict)
+        and node.get("public_sha256")
+        and (node.get("public_path") or node.get("public_file"))
+    ):
+        name = node.get("public_path") or f"{beside}/{node['public_file']}"
+        yield name, node["public_sha256"], node.get("source_sha256")
     elif isinstance(node, dict | list):
+        if isinstance(node, dict):
+            yield from ((name, found, None) for name, found in node.get("public_inputs_sha256", {}).items())
         for child in node.values() if isinstance(node, dict) else node:
-            yield from _claims(child)
+            yield from _claims(child, beside)

@@ -1,12 +1,15 @@
 """The packet's fixed panels: U1, U2, U2s, U3 and U6a."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from contracts.decisions import Tolerance
 from jev_eval.analysis import Document, Fits, ItemJudgment, Variant, analyse, fit
+from jev_eval.analysis.classes import class_figures
+from jev_eval.analysis.panel import Panel
 from jev_eval.analysis.stability import stability
 from jev_eval.packet import receipts
-from jev_eval.packet.audit import as_published, charted, comparison
+from jev_eval.packet.audit import BASELINE, as_published, charted, comparison
 from jev_eval.packet.files import Packet
 from jev_eval.packet.rows import intent_judgments
 
@@ -64,7 +67,7 @@ def held_out(packet: Packet, folder: str, tolerance: Tolerance) -> None:
     ):
         if part:
             packet.units[name] = charted(part, options, frozen)
-            _auxiliary(packet, name, prefix, results["auxiliary_metrics"])
+            _auxiliary(packet, name, prefix, results["auxiliary_metrics"], part)
     ours = comparison(packet.units[unit], "accuracy")
     packet.expect_interval(f"{unit}.accuracy", headline["primary"]["interval"], ours)
     packet.expect(f"{unit}.decision", headline["decision"], ours["decision"])
@@ -146,17 +149,32 @@ def _numbers(ours: Document, engine: str, question: str) -> Document:
     return _under(ours["engines"][engine].get("questions", ours["engines"][engine]), question)
 
 
-def _auxiliary(packet: Packet, unit: str, prefix: str, published: Document) -> None:
+def _auxiliary(
+    packet: Packet, unit: str, prefix: str, published: Document, judgments: Sequence[ItemJudgment]
+) -> None:
+    """A published figure that we do not work out is named as such."""
+    ours: dict[str, tuple[str, Any, str | None]] = {}
+    panel = Panel(judgments, BASELINE)
     for engine, numbers in packet.units[unit]["engines"].items():
         for question, found in numbers.get("questions", {"choice": numbers}).items():
             departures = {"aurc": _TIED_NAMES, "auroc": None if question == "choice" else _TIED_NOISE}
             names = {f"raw_{name}": name for name in ("accuracy", "ece", "brier", "nll", "aurc")}
             names |= {f"calibrated_{name}": f"calibrated_{name}" for name in ("ece", "brier", "nll")}
             for theirs, name in (names | {"raw_auroc_error_detection": "auroc"}).items():
-                value = published[f"{prefix}_{question}_{engine}_{theirs}"]["value"]
-                packet.expect(
-                    f"{unit}.{engine}.{question}.{name}", value, found.get(name), departures.get(name)
-                )
+                place = f"{engine}.{question}.{name}"
+                ours[f"{question}_{engine}_{theirs}"] = place, found.get(name), departures.get(name)
+        if "questions" not in numbers:
+            numbers["macro_f1"] = class_figures(panel.answers[engine][""])["macro_f1"]
+            ours[f"{engine}_macro_f1"] = f"{engine}.macro_f1", numbers["macro_f1"], None
+    for found in packet.units[unit]["comparisons"]:
+        if found["metric"] == "cascade":
+            ours |= {
+                f"cascade_{key}": (f"cascade.{key}", found[key], None) for key in ("accuracy", "coverage")
+            }
+    for key, (place, value, departure) in ours.items():
+        packet.expect(f"{unit}.{place}", published[f"{prefix}_{key}"]["value"], value, departure)
+    if rest := [key for key in published if key.startswith(prefix) and key[len(prefix) + 1 :] not in ours]:
+        packet.skip(unit, f"we do not work out these of its figures: {', '.join(rest)}")
 
 
 def _other_intervals(

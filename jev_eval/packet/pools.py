@@ -9,9 +9,8 @@ from contracts.base import sha256
 from contracts.decisions import ROUNDED, Refusal, Score, Tolerance, admit
 from jev_eval.analysis import Document, Scoring, analyse_scores
 from jev_eval.packet.audit import as_published, comparison
-from jev_eval.packet.files import Packet
+from jev_eval.packet.files import CORRECTION, Packet
 
-CORRECTION = "corrections/numeric-parser-20260928"
 MARGIN = 0.10
 _SELECTORS = {"llm": "astra_pointwise", "jev": "jev_pointwise"}
 

@@ -6,10 +6,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from actor.judges import ChatJudge, JevJudge, NliJudge
-from contracts.base import Frozen
+from actor.cascade import EngineConfig
+from contracts.base import Frozen, Unit
 from contracts.decisions import ROUNDED, Choice, Question, Score, Text, Tolerance
 from jev_eval.inbox.stand_in import StandIn
+from jev_eval.panel.logged import LoggedEngine
 
 
 def _plain(name: str) -> str:
@@ -19,12 +20,13 @@ def _plain(name: str) -> str:
 
 
 Name = Annotated[str, AfterValidator(_plain)]
-Engine = Annotated[JevJudge | ChatJudge | NliJudge | StandIn, Field(discriminator="kind")]
+Engine = Annotated[EngineConfig | LoggedEngine | StandIn, Field(discriminator="kind")]
 Variant = Literal["repeat", "reordered", "paraphrase"]
 
 
 class Columns(Frozen):
     id: str = "id"
+    """Without such a column, the items are numbered."""
     cluster: str | None = None
     """Items that are not independent, such as those of one customer. By default `cluster`, if it exists."""
     split: str | None = None
@@ -33,6 +35,10 @@ class Columns(Frozen):
     """Each question's column of right answers. By default its name, or `gold` for a single question."""
     options: dict[str, str] = Field(default_factory=dict)
     """For a Choice, a column with more labels for each item: a list, or text separated by `|`."""
+    weight: str | None = None
+    """How much traffic each item stands for."""
+    slices: tuple[str, ...] = ()
+    """Columns by whose values accuracy is also given."""
     family: str | None = None
     """Items with the same value are asked in one call, and a refusal fails them all."""
     pool: str | None = None
@@ -84,6 +90,8 @@ class PanelDesign(Tolerant):
     """The loss of accuracy that you would accept."""
     cascade_tolerance: float = Field(default=0.02, ge=0, lt=1)
     """The same, for asking the baseline only when the other engine is unsure."""
+    thresholds: dict[str, Unit] = Field(default_factory=dict)
+    """By engine: a cascade's threshold that is set in advance, and so is not fitted."""
     selection: float | None = Field(default=None, gt=0, lt=1)
     """Without a split column: the share of clusters on which thresholds are fitted."""
     seed: int = Field(default=0, ge=0, lt=2**53)
@@ -103,8 +111,10 @@ class PanelDesign(Tolerant):
         if self.columns.pool:
             if [type(question) for question in self.questions.values()] != [Score]:
                 raise ValueError("columns.pool needs exactly one question, of the type score")
-            if self.columns.family or self.selection or self.stability.variants:
-                raise ValueError("a study of pools has no family, selection or stability: remove them")
+            if self.columns.family or self.selection or self.stability.variants or self.thresholds:
+                raise ValueError(
+                    "a study of pools has no family, selection, thresholds or stability: remove them"
+                )
         return self
 
 
@@ -117,7 +127,18 @@ class PanelStudy(PanelDesign):
     @model_validator(mode="after")
     def _names_engines(self) -> Self:
         known("baseline", [self.baseline] if self.baseline else [], self.engines, "engine")
+        known("thresholds", self.thresholds, self.engines.keys() - {self.design().baseline}, "other engine")
         known("limits.requests_per_minute", self.limits.requests_per_minute, self.engines, "engine")
+        grouped = self.columns.family or self.columns.pool
+        for name, engine in self.engines.items():
+            if engine.kind in ("prompt", "python", "log") and (grouped or self.stability.variants):
+                raise ValueError(
+                    f"engines.{name} takes one item at a time, as it is: remove family, pool and stability"
+                )
+            if engine.kind == "prompt" and len(self.questions) > 1:
+                raise ValueError(f"engines.{name} is a prompt, which answers one question")
+            if engine.kind == "prompt" and (unused := set(self.state) - engine.places()):
+                raise ValueError(f"the prompt of engines.{name} never shows {{{min(unused)}}}: add it")
         return self
 
     def design(self) -> PanelDesign:

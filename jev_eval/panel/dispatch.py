@@ -19,6 +19,7 @@ from contracts.endings import Blame, Ending
 from jev_eval.panel.config import StudyLimits
 from jev_eval.panel.entries import Sent, encode
 from jev_eval.panel.folder import PanelRun, RequestCell
+from jev_eval.panel.logged import LoggedEngine
 from jev_eval.panel.meter import CallBudget
 from jev_eval.progress import StudyProgress
 
@@ -95,7 +96,10 @@ class CallDispatcher:
     def _send(self, cell: RequestCell) -> None:
         try:
             (group, variant), at = cell.request.key, time.time()
-            call = self.engines[cell.engine].send(cell.request.state(), cell.request.questions())
+            if isinstance(engine := self.engines[cell.engine], LoggedEngine):
+                call = engine.replay(group, cell.request.state())
+            else:
+                call = engine.send(cell.request.state(), cell.request.questions())
             sent = Sent.of(call, group=group, variant=variant, engine=cell.engine, at=at)
             self.run.journal.append(encode(sent))
         except Exception as error:
@@ -147,7 +151,9 @@ class CallDispatcher:
         elif wait is not None:
             heapq.heappush(self._replacements, (time.monotonic() + wait, next(self._order), cell))
         if fault.retry_after is not None or fault.ending is Ending.RATE_LIMIT:
-            self.meter.hold(cell.engine, time.monotonic() + (fault.retry_after or self.retry.first_wait))
+            self.meter.hold(
+                cell.engine, time.monotonic() + self.retry.pause(fault.ending, 0, fault.retry_after)
+            )
 
     def _stop(self, cause: str) -> None:
         self.stopped = self.stopped or cause

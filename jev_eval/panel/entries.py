@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, TypeAdapter
 
 from actor.judges import JudgeCall, Judgment, Reader
+from actor.user_judges import PlainReader
 from contracts.base import Frozen
 from contracts.decisions import Questions, Refusal, Tolerance
 from contracts.endings import Ending
@@ -75,11 +76,15 @@ class Sent(Frozen):
     def call(self) -> JudgeCall:
         return JudgeCall(**{field.name: getattr(self, field.name) for field in fields(JudgeCall)})
 
-    def read(self, reader: Reader, questions: Questions, tolerance: Tolerance, public: bool) -> Judgment:
+    def read(
+        self, reader: Reader | PlainReader, questions: Questions, tolerance: Tolerance, public: bool
+    ) -> Judgment:
         if self.withheld and public:
             facts: dict[str, Any] = dict(self.withheld)
             facts["refusal"] = Refusal(self.withheld.refusal, "withheld")
             return Judgment(answers={}, seconds=self.seconds, **facts)
+        if public and self.status is None:  # A published fault: a refusal without a response is `withheld`.
+            self.call().exchange()
         return reader.read(self.call(), questions, tolerance)
 
 

@@ -44,7 +44,8 @@ class PanelRun:
         self.first_plan = self.plan
         """As it was frozen, before any engine was mended."""
         self.design = self.plan.design
-        self.tolerance = tolerance or self.design.tolerance
+        tolerance = tolerance or self.design.tolerance
+        self.tolerance = tolerance.with_rounding() if self.plan.format > 1 else tolerance
         self.problems: list[str] = []
         self.fits: Fits | None = None
         self.cells: dict[Split, dict[tuple[str, str, str], RequestCell]] = {}

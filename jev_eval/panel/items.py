@@ -13,6 +13,7 @@ from artifacts.tables.table import Column, fold
 from contracts.base import Frozen, sha256
 from contracts.decisions import Choice, Noul, Question
 from contracts.errors import UserError
+from jev_eval.log import read_weight
 from jev_eval.panel.config import PanelDesign
 
 Split = Literal["selection", "test"]
@@ -32,6 +33,8 @@ class Item(Frozen):
     """Items of one group are asked in one call."""
     gold: dict[str, str]
     options: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    weight: float = Field(default=1, exclude_if=lambda weight: weight == 1)
+    slices: dict[str, str] = Field(default_factory=dict, exclude_if=lambda slices: not slices)
     state: dict[str, Any] | None
     """None in a public package that withholds it."""
 
@@ -40,22 +43,29 @@ def read_items(path: Path, design: PanelDesign) -> dict[Split, list[Item]]:
     columns = design.columns
     identity: Column = ID if columns.id == "id" else columns.id
     gold = {name: _gold_column(name, design) for name in design.questions}
-    named = filter(None, (columns.cluster, columns.split, columns.family, columns.pool))
-    table = read_table(path, [identity, *design.state, *gold.values(), *columns.options.values(), *named])
-    table.unique(identity)
+    named = [columns.cluster, columns.split, columns.family, columns.pool, columns.weight, *columns.slices]
+    named += [*columns.options.values(), None if identity is ID else columns.id]
+    table = read_table(path, [*design.state, *gold.values(), *filter(None, named)])
+    if has_ids := table.find(identity):
+        table.unique(identity)
     if shown := {table.find(name) for name in design.state} & {table.find(name) for name in gold.values()}:
         raise UserError(f"state shows the engines the right answers in {shown.pop()}. Take it out of state.")
     cluster, group = table.find(columns.cluster or ("cluster", "cluster_id")), columns.family or columns.pool
     items, first_with = [], dict[str, str]()
-    for row in table:
+    for number, row in enumerate(table, 1):
         state, options = _state(row, design), _options(row, design)
-        name = row.id(group or identity)
+        own = row.id(identity) if has_ids else str(number)
+        name = row.id(group) if group else own
         # Without clusters, rows that say the same thing are still no independent evidence.
         twin = name if group else first_with.setdefault(sha256(json.dumps(state).encode()), name)
         answers = {q: _gold(row, gold[q], design.questions[q], options.get(q, ())) for q in gold}
         within = row.id(cluster) if cluster else twin
+        more: dict[str, Any] = {
+            "weight": read_weight(row, columns.weight) if columns.weight else 1,
+            "slices": {column: text for column in columns.slices if (text := row.text(column))},
+        }
         items.append(
-            Item(id=row.id(identity), cluster=within, group=name, gold=answers, options=options, state=state)
+            Item(id=own, cluster=within, group=name, gold=answers, options=options, state=state, **more)
         )
     _check_groups(table, items, design)
     split_of = _splits(table, items, design)

@@ -46,8 +46,7 @@ def _post_hoc(run: PanelRun, changes: dict[str, Any]) -> Document:
         run = PanelRun(
             run.folder, validated(Tolerance, dict(run.tolerance) | {"sum": settings.pop("sum_tolerance")})
         )
-    run.fits = None
-    chosen = validated(AnalysisOptions, dict(options(run.design)) | settings)
+    chosen = validated(AnalysisOptions, options(run).model_dump() | settings)
     return {"analysis": "post hoc", "changes": changes} | analysis(run, chosen)
 
 

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from pydantic import JsonValue
 
 from actor.judges import Judge, Reader
+from actor.user_judges import PlainReader
 from artifacts import durable
 from contracts.base import Frozen, differences, sha256
 from jev_eval.kinds import FROZEN
@@ -19,7 +20,7 @@ type Splits = Mapping[Split, list[Item]]
 
 class FrozenEngine(Frozen):
     identity: dict[str, JsonValue]
-    reader: Reader
+    reader: Reader | PlainReader
 
     @property
     def real_model(self) -> bool:
@@ -37,7 +38,8 @@ class Part(Frozen):
 
 
 class PanelPlan(Frozen):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
+    """Also the method of its analysis. From 2 on, admission allows for rounding."""
     kind: Literal["panel"] = "panel"
     design: PanelDesign
     engines: dict[str, FrozenEngine]

@@ -89,7 +89,8 @@ def public_call(read: Callable[[Sent], Judgment], sent: Sent, questions: Questio
     except CallError as fault:
         return bare.model_copy(update={"status": None, "ending": fault.ending, "usage": fault.usage})
     whole = [redact(sent.response.decode(errors="replace")).encode()] if with_text else []
-    for response in (*whole, _reduced(sent.response, questions, judgment)) if sent.status == 200 else ():
+    reduced = (_reduced(sent.response, questions, judgment, restated) for restated in (False, True))
+    for response in (*whole, *reduced) if sent.status == 200 else ():
         candidate = bare.model_copy(update={"response": response})
         with suppress(CallError):
             if _facts(read(candidate)) == _facts(judgment):
@@ -104,18 +105,26 @@ def _facts(judgment: Judgment) -> tuple[Judgment, str | None]:
     return replace(judgment, refusal=None), judgment.refusal.code if judgment.refusal else None
 
 
-def _reduced(response: bytes, questions: Questions, judgment: Judgment) -> bytes:
+def _reduced(response: bytes, questions: Questions, judgment: Judgment, restated: bool) -> bytes:
+    """A user's own engine answers in its own words, so its answers are `restated` in their place."""
     words = {*_FIELDS, judgment.model}
     for name, question in questions.items():
         words |= {name, *question.labels, *(question.criteria if isinstance(question, Score) else ())}
+    plain = {
+        name: {"answer": each.label, "confidence": each.stated, "probabilities": each.probabilities}
+        | ({"answer": each.score} if each.score is not None and not each.confidence else {})
+        for name, each in judgment.answers.items()
+    }
     body = from_json(response)
     public = _only({key: value for key, value in body.items() if key not in ("choices", "usage")}, words)
+    public |= {"answers": plain} if restated and "answers" in body else {}
     if isinstance(body.get("usage"), dict):
         public["usage"] = _numbers(body["usage"])
     with suppress(CallError):
         reply = parse(Exchange(response=response))
         said = json_in(reply.text)
         content = json.dumps(_only(said, words), ensure_ascii=False) if isinstance(said, dict) else WITHHELD
+        content = json.dumps(next(iter(plain.values()), None)) if restated else content
         public["choices"] = [{"message": {"content": content}, "finish_reason": reply.finish_reason}]
     return json.dumps(public, ensure_ascii=False, separators=(",", ":")).encode()
 

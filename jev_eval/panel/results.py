@@ -20,7 +20,6 @@ from jev_eval.analysis import (
 from jev_eval.analysis.flags import Flag, flag
 from jev_eval.analysis.records import total
 from jev_eval.kinds import FROZEN
-from jev_eval.panel.config import PanelDesign
 from jev_eval.panel.folder import PanelRun, RequestCell
 from jev_eval.panel.items import Split
 from jev_eval.records import JOURNAL, write_results
@@ -31,26 +30,32 @@ PAIRED_SECONDS = 1.0
 MAX_LEFT_OUT = 0.1
 
 
-def options(design: PanelDesign) -> AnalysisOptions:
-    return AnalysisOptions(**design.model_dump(include={"baseline", "margin", "cascade_tolerance", "seed"}))
+def options(run: PanelRun) -> AnalysisOptions:
+    chosen = run.design.model_dump(include={"baseline", "margin", "cascade_tolerance", "seed"})
+    return AnalysisOptions(**chosen, method=run.plan.format)
+
+
+def frozen_fits(run: PanelRun) -> Fits | None:
+    """What was fitted, or the thresholds that were set in advance where nothing is."""
+    return run.fits or (Fits(taus=dict(run.design.thresholds)) if run.design.thresholds else None)
 
 
 def results(run: PanelRun) -> Document:
     """Before the freeze these are the selection split's numbers, and after it the test split's."""
-    document = analysis(run, options(run.design))
+    document = analysis(run, options(run), frozen_fits(run))
     for name, engine in run.plan.engines.items():
         record = _record([cell for cell in run.every_cell() if cell.engine == name])
         document["engines"][name] |= {"real_model": engine.real_model, "identity": engine.identity, **record}
         document["flags"] += [found.model_dump() for found in _flags(name, engine.real_model, record)]
     return {
-        "format": 1,
+        "format": run.plan.format,
         "study": run.design.name,
         "kind": run.plan.kind,
         "status": run.status,
         "split": run.split,
         **document,
         "tolerance": run.tolerance.model_dump(),
-        "fits": run.fits and run.fits.model_dump(mode="json", exclude={"flags"}),
+        "fits": (fits := frozen_fits(run)) and fits.model_dump(mode="json", exclude={"flags"}),
         "journal_entries": run.journal.count,
         "sha256": {FROZEN: run.sha256, JOURNAL: run.journal.head},
     }
@@ -60,10 +65,10 @@ def store(run: PanelRun) -> Document:
     return write_results(run.folder, results(run))
 
 
-def analysis(run: PanelRun, chosen: AnalysisOptions) -> Document:
+def analysis(run: PanelRun, chosen: AnalysisOptions, fits: Fits | None = None) -> Document:
     if run.design.columns.pool:
         return analyse_scores(scorings(run), chosen)
-    return analyse(judgments(run, run.split), chosen, run.fits)
+    return analyse(judgments(run, run.split), chosen, fits)
 
 
 def fitted(run: PanelRun) -> Fits:
@@ -77,7 +82,10 @@ def fitted(run: PanelRun) -> Fits:
     groups = {cell.request.key[0] for cell in cells}
     if len(lost) > MAX_LEFT_OUT * len(groups):
         lost = set()
-    fits = fit((row for row in judgments(run, "selection") if row.call not in lost), options(run.design))
+    fits = fit((row for row in judgments(run, "selection") if row.call not in lost), options(run))
+    if fixed := run.design.thresholds:
+        kept = tuple(each for each in fits.flags if each.code != "no_cascade" or each.engine not in fixed)
+        fits = fits.model_copy(update={"taus": fits.taus | fixed, "flags": kept})
     if not lost:
         return fits
     message = (
@@ -94,8 +102,9 @@ def judgments(run: PanelRun, split: Split) -> list[ItemJudgment]:
         response |= {"call": group, "variant": variant}
         for slot, item, name in cell.request.slots():
             row = ItemJudgment(item=item.id, question=name, gold=item.gold[name], **response)
+            row.weight, row.slices = item.weight, item.slices
             if cell.judgment and (answer := cell.judgment.answers.get(slot)):
-                row.answer = answer.label
+                row.answer, row.confidence = answer.label, answer.stated
                 if answer.probabilities and isinstance(run.design.questions[name], Noul):
                     row.noul = answer.probabilities["true"]
                 else:
@@ -143,7 +152,7 @@ def _response(run: PanelRun, split: Split, cells: list[RequestCell]) -> dict[str
 
 def _timed(run: PanelRun, split: Split, cell: RequestCell) -> bool:
     pair = run.cells[split][(*cell.request.key, str(run.design.baseline))]
-    if cell.faults or cell.sent_at is None:
+    if cell.faults or cell.sent_at is None or run.plan.engines[cell.engine].identity["kind"] == "log":
         return False
     return pair.sent_at is None or bool(pair.faults) or abs(cell.sent_at - pair.sent_at) <= PAIRED_SECONDS
 
@@ -178,7 +187,7 @@ def _flags(name: str, real_model: bool, record: Document) -> Iterator[Flag]:
 
 
 def spend(usages: list[Usage]) -> Document:
-    known = math.fsum(usage.cost_usd or 0 for usage in usages)
+    known = math.fsum(usage.known("cost_usd") for usage in usages)
     return sum(usages, FREE).model_dump() | {"cost_usd_at_least": known}
 
 

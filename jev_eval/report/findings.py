@@ -123,8 +123,11 @@ def _warnings(unit: Unit, engine: str) -> Iterator[str]:
     for flag in unit.numbers["flags"]:
         if flag["code"] == "saturated":
             yield "These items are too easy to tell engines apart."
-        elif flag["code"] in ("held", "false_completion") and flag["engine"] == engine:
-            yield flag["message"].removeprefix(f"{engine}: ")
+        elif (
+            flag["code"] in ("held", "false_completion", "class_lost", "slice_lost")
+            and flag["engine"] == engine
+        ):
+            yield (said := flag["message"].partition(": ")[2])[:1].upper() + said[1:]
 
 
 def _use(player: Document) -> tuple[float | None, float | None]:

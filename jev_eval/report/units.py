@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from artifacts.tables import read_table
 from contracts.decisions import Tolerance
 from jev_eval.analysis import AnalysisOptions, Document, curves
+from jev_eval.log import Log
 from jev_eval.panel import results
 from jev_eval.panel.folder import PanelRun
-from jev_eval.table import REQUIRED, Responses
+from jev_eval.table import tested
 
 
 @dataclass(frozen=True)
@@ -64,16 +64,24 @@ def _charted(name: str, numbers: Document) -> Unit:
 
 
 def _table_curves(path: Path, document: Document) -> Document:
-    responses = Responses(read_table(path, REQUIRED), Tolerance(sum=document["sum_tolerance"]))
-    return curves(responses.judgments, AnalysisOptions(**document["options"]))
+    log = Log(
+        path,
+        Tolerance(sum=document["sum_tolerance"]).with_rounding(),
+        document["labels"] and Path(document["labels"]),
+    )
+    judgments, fits = tested(log, options := AnalysisOptions(**document["options"]))
+    found, positions = curves(judgments, options, fits), {name: at for at, name in enumerate(log.items)}
+    for row in found["disagreements"]:
+        row["state"] = log.text(positions[row["item"]])
+    return found
 
 
 def _run_curves(folder: Path) -> Document:
     run = PanelRun(folder)
     if run.design.columns.pool:  # Every pool has candidates of its own, so there are no labels to confuse.
         picks = [scoring.judgment() for scoring in results.scorings(run)]
-        return curves(picks, results.options(run.design)) | {"confusion": []}
-    found = curves(results.judgments(run, run.split), results.options(run.design), run.fits)
+        return curves(picks, results.options(run)) | {"confusion": []}
+    found = curves(results.judgments(run, run.split), results.options(run), results.frozen_fits(run))
     states = {item.id: item.state for item in run.items(run.split)}
     for row in found["disagreements"]:
         row["state"] = states[row["item"]] and json.dumps(states[row["item"]], ensure_ascii=False, indent=1)

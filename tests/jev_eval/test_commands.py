@@ -100,5 +100,22 @@ def test_init_fits_the_users_table_and_shows_only_its_text(tmp_path):
 )
 def test_init_takes_neither_prose_nor_the_answer_nor_a_repeated_value_as_the_id(tmp_path, rows):
     (items := tmp_path / "items.csv").write_text(rows)
-    with pytest.raises(UserError, match="no column of ids"):
-        starter.write(tmp_path, items, None)
+    starter.write(tmp_path, items, None)
+    study = read_settings(tmp_path / "study.toml", PanelStudy)
+    assert [item.id for item in read_items(items, study.design())["test"]] == ["1", "2"]
+
+
+@pytest.mark.parametrize("pair", [("first", "second"), ("Response A", "Response B"), ("output1", "output2")])
+def test_init_shows_engines_both_answers_of_a_pair_and_their_question(tmp_path, pair):
+    rows = [
+        {
+            "question": f"{n} and {n}?",
+            pair[0]: f"{2 * n}",
+            pair[1]: f"It may well be {n}.",
+            "label": n % 2 + 1,
+        }
+        for n in range(12)
+    ]
+    (items := tmp_path / "plain.json").write_text(json.dumps([row | {"hint": "a b"} for row in rows]))
+    starter.write(tmp_path, items, None)
+    assert read_settings(tmp_path / "study.toml", PanelStudy).state == ("question", *pair)

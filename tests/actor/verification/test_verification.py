@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from actor.agent import Limits
 from actor.calls.plan import Result
+from actor.cascade import CascadeEvidence, CascadeFile, FittedEngine, load_cascade
 from actor.chat import Image, Message
 from actor.hooks import Hook
 from actor.judges import ChatJudge
@@ -184,3 +185,23 @@ def test_an_injected_candidate_is_judged_and_repaired_like_any_other():
     with Stage("Right.", verdicts=["contradicted", "supported"]) as stage:
         outcome = stage.agent().run("Go.", opening=[Message(role="assistant", content="Wrong.")])
     assert [(c.text, c.usage.calls) for c in outcome.candidates] == [("Wrong.", 0), ("Right.", 1)]
+
+
+@pytest.mark.parametrize(("sure", "model", "asked"), [(0.9, "v1", 1), (0.7, "v1", 2), (0.9, "v2", 2)])
+def test_a_cascade_file_is_the_judge_at_its_threshold_and_for_its_version(tmp_path, sure, model, asked):
+    CascadeFile(
+        threshold=0.8,
+        engine=FittedEngine(name="small", model="v1"),
+        baseline=FittedEngine(name="llm"),
+        labels={"": ("supported", "contradicted")},
+        evidence=CascadeEvidence(
+            items=1, effective_items=1, coverage=1, disagreement=0, loss_upper=0, tolerance=0
+        ),
+    ).write(tmp_path / "cascade.json")
+    cascade = load_cascade(
+        tmp_path / "cascade.json",
+        engine=lambda _: {"answer": "supported", "confidence": sure, "model": model},
+        baseline=lambda _: "supported",
+    )
+    outcome, _ = run("Done.", verifier=Verifier.of(cascade))
+    assert (outcome.delivered, len(outcome.reviews)) == (True, asked)

@@ -71,7 +71,9 @@ def test_latency_leaves_out_pairs_that_were_refused_or_not_sent_together():
 def test_the_cascade_takes_the_widest_coverage_within_its_tolerance():
     rows = [choice(i, "llm", True, 0.9) for i in range(100)]
     rows += [choice(i, "jev", i >= 10, 0.72 if i < 10 else 0.86) for i in range(100)]
-    assert fit(rows, OPTIONS).taus == {"jev": 0.85}
+    assert fit(rows, AnalysisOptions(method=1)).taus == {"jev": 0.85}
+    assert fit(rows, AnalysisOptions(cascade_tolerance=0.03)).taus == {"jev": 0.86}
+    assert fit(rows, OPTIONS).taus == {"jev": None}, "100 items cannot rule out a loss of 2 points"
     cascade = compared(analyse(rows, OPTIONS, Fits(taus={"jev": 0.85})), "cascade")
     assert (cascade["coverage"], cascade["fallbacks"], cascade["accuracy"]) == (0.9, 10, 1)
 

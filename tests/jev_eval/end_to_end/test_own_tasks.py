@@ -134,7 +134,14 @@ def test_a_threshold_comes_from_a_panels_freeze_of_the_same_engines(lab):
     with pytest.raises(UserError, match="not the run folder of a panel"):
         lab.run()
     with laboratory(lab.folder / "panel") as panel:
-        panel.write(items=60, top="selection = 0.5")
+        panel.write(items=60, top="selection = 0.5\ncascade_tolerance = 0.15")
+        edit(panel.file, "questions.parity", "questions.verdict")
+        edit(
+            panel.file, 'even = "", odd = ""', 'supported = "", contradicted = "", insufficient_evidence = ""'
+        )
+        items = panel.folder / "items.csv"
+        items.write_text(items.read_text().replace("even", "supported").replace("odd", "supported"))
+        panel.llm.answer, panel.jev.answer = lab.llm.answer, lab.jev.answer
         panel.run()
         with pytest.raises(UserError, match="has no freeze"):
             lab.run()
@@ -146,6 +153,18 @@ def test_a_threshold_comes_from_a_panels_freeze_of_the_same_engines(lab):
         assert studies.freeze(lab.file)["arms"]["cascade"]["route"]["threshold"] == tau > 0.6
         studies.run(StudyJob(panel.file, StudyProgress()))
     assert lab.run()["status"] == "complete"
+    assert lab.jev.requests[0].body["questions"]["verdict"]["instructions"] == "Even or odd?"
+
+
+@pytest.mark.parametrize("source", ["panel/runs/parity", "panel/runs/parity/cascade.json"])
+def test_a_threshold_that_was_fitted_for_another_question_is_refused(lab, source):
+    (lab.folder / "panel").mkdir()
+    lab.write(bottom=CASCADE.format(f'"{source}"'))
+    with laboratory(lab.folder / "panel") as panel:
+        panel.write(top="thresholds = { jev = 0.9 }")
+        panel.run()
+    with pytest.raises(UserError, match=r"another question \(parity\)"):
+        lab.run()
 
 
 def test_the_helper_is_swapped_and_only_the_actor_hears_it(lab):

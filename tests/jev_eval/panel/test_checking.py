@@ -13,7 +13,7 @@ from tests.support.systemone_server import answers, choice
 
 @pytest.fixture
 def done(lab):
-    lab.write(top="selection = 0.4")
+    lab.write(top="selection = 0.4\nthresholds = { jev = 0.9 }")
     lab.run(freeze=True)
     return lab
 

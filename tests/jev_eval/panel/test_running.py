@@ -74,7 +74,7 @@ def test_a_change_after_the_first_call_is_refused_by_name(lab, file, old, new, n
 
 
 def test_the_test_split_is_neither_called_nor_read_before_the_freeze(lab):
-    lab.write(40, top="selection = 0.5")
+    lab.write(40, top="selection = 0.5\ncascade_tolerance = 0.15")
     assert lab.run()["status"] == lab.run()["status"] == "awaiting_freeze"
     selection = set(asked(lab.jev))
     test = lab.runs / "items.test.jsonl"
