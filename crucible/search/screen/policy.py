@@ -4,19 +4,53 @@
 rebuild it, and `next` changes nothing.
 """
 
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from contracts.contract import Pack
-from crucible.search.screen.model import Effect, Model, Observation
+from contracts.statistics import Families, Floats
+from crucible.search.screen.breakage import Breakage, Suspect
+from crucible.search.screen.model import ON_A_CHECK, WINDOW, Effect, Model, Observation
 
 State = Literal["open", "adopted", "dropped", "invalid"]
 
-WIDTH = 24
-TASKS_PER_MIX = 6
-ROUND = 24
+WIDTH = 32
+"""The most edits that are asked to be open at once."""
+CROWDING = 1.0
+"""An edit takes this much more of the width for each open alternative, with which it shares its episodes."""
+TASKS_PER_MIX = 4
+ROUND, LONGEST_ROUND = 24, 64
+"""Episodes between two fits. Rounds grow as the screening goes on."""
+ADOPT = 0.1
+"""An edit is adopted once its downside is under this share of its upside."""
+DROP_SCARCE, DROP_PLENTY = 0.2, 0.75
+"""An edit is dropped once its upside is under this share of a new edit's, by how many more can be had."""
+HEARING = 30
+"""While no other edit waits for its place, an edit is on in this many episodes before it is dropped."""
+PLENTY = 8
+"""Edits are plentiful if there is a new one for every so many episodes."""
+PROPOSING = 0.45
+"""The largest share of the screening's budget that goes to proposals."""
+AT_ONCE = 0.5
+"""The share of the proposals that may be asked for before any episode. The rest build on the draft."""
+LATE = 100
+"""An edit that would get fewer episodes than this is not asked for."""
+UNTRIED, RAREST = 0.35, 0.08
+"""The share of the mixes that a new edit is on in, and the least that an open one is on or off in."""
+CHECKS = 6
+"""So many checks have a model of their own. Further ones share one, and so do the absolute checks."""
+VETTING = 100
+"""Where checks can veto the draft, an edit is on in this many episodes before it is adopted for good."""
+POWER = 1.3
+SHARP = 2.0
+DENSITY = 0.4
+HARM = 100.0
+ALT = 1.0
+PACE = 0.5
+REPEAT = 0.5
 
 
 class Edit(NamedTuple):
@@ -91,86 +125,254 @@ class Screening:
         adopting: bool = True,
     ) -> None:
         """Without `adopting`, edits are only measured: none is adopted or dropped, and nothing confirmed."""
-        self._pack, self._seed, self._jobs, self._adopting = pack, seed, jobs, adopting
-        self._absolute = frozenset(absolute_checks)
-        self._model = Model(pack)
+        self._pack, self._seed, self._jobs, self._adopting = pack, seed % 2**64, jobs, adopting
+        self._model = Model(pack, window=None if adopting else 10 * WINDOW)
+        self._breakage, self._absolute = Breakage(), frozenset(absolute_checks)
+        self._vetoes: defaultdict[int, Breakage] = defaultdict(Breakage)
+        """For each task, who fails an absolute check on it. One such failure would sink the whole draft."""
+        self._suspects: set[Suspect] = set()
+        self._culprits: dict[int, Settle] = {}
+        self._checks: dict[str | bool, tuple[set[str], Model]] = {}
+        """By name. True stands for the absolute checks, and False for those beyond `CHECKS`."""
+        self._recent: deque[Observation] = deque(maxlen=WINDOW)
+        self._checked: Counter[int] = Counter()
+        """The scored episodes that each edit was on in."""
+        self._members: list[list[int]] = [[] for _ in range(pack.families)]
+        self._family: list[int] = Families(pack).of_task.tolist()
+        for task, family in enumerate(self._family):
+            self._members[family].append(task)
+        self._trials, self._played = [0] * len(pack.tasks), 0
         self.states: dict[int, State] = {}
-        self._alternatives: dict[int, set[int]] = {}
-        self._verdicts: dict[frozenset[int], bool] = {frozenset(): True}
-        self._trials = np.zeros(len(pack.tasks), int)
-        self._played = 0
+        self.draft: frozenset[int] = frozenset()
+        self._open: dict[int, set[int]] = {}
+        """Each open edit, with its alternatives."""
+        self._proposals: set[int] = set()
+        self._judged: set[frozenset[int]] = {frozenset()}
+        self._verdicts: dict[int, bool] = {}
+        """Of the edits that went to a confirmation while they were open."""
 
     def add(self, edit: Edit) -> None:
-        self.states[edit.number] = "open"
-        self._alternatives[edit.number] = set(edit.alternatives)
+        self.states[edit.number], self._open[edit.number] = "open", set()
+        self._proposals.add(edit.proposal)
         for other in edit.alternatives:
-            self._alternatives[other].add(edit.number)
+            self._keep_apart(edit.number, other)
 
     def observe(self, observations: Sequence[Observation]) -> None:
         """One round, in any order. Episodes that were never played are left out."""
-        ordered = sorted(observations, key=lambda each: (each.task, each.trial, sorted(each.edits)))
-        for each in ordered:
+        self._played += len(observations)
+        ran: dict[frozenset[int], bool] = {}
+        for each in observations:
             self._trials[each.task] = max(self._trials[each.task], each.trial + 1)
-        self._played += len(ordered)
-        self._model.observe(ordered)
+            if each.broke or each.reward is not None:
+                ran[each.edits] = ran.get(each.edits, False) or not each.broke or bool(each.reward)
+        self._breakage.observe(ran)
+        counted = [
+            each for each in observations if ran.get(each.edits) and (each.broke or each.reward is not None)
+        ]
+        counted.sort(key=lambda each: (each.trial, each.task, sorted(each.edits)))
+        self._model.observe(counted, list(self._open), self.draft)
+        self._observe_checks([each for each in counted if each.reward is not None])
+        self._blame()
 
     def settle(self, number: int, state: State) -> None:
         self.states[number] = state
+        self._open.pop(number, None)
+        self.draft = self.draft | {number} if state == "adopted" else self.draft - {number}
 
     def judged(self, edits: frozenset[int], kept: bool) -> None:
         """A confirmation has its verdict. The same edits are not submitted again."""
-        self._verdicts[edits] = kept
+        self._judged.add(edits)
+        self._verdicts |= dict.fromkeys(edits & self._open.keys(), kept)
 
     def effect(self, number: int) -> Effect | None:
-        """None for an edit that no episode has measured."""
-        return self._model.effects.get(number)
-
-    @property
-    def draft(self) -> frozenset[int]:
-        return frozenset(self._in("adopted"))
+        """None for an edit that no episode has measured. A settled edit keeps the last that it had."""
+        belief = self._model.beliefs.get(number)
+        return belief.effect if belief else None
 
     def next(self, left: Left) -> Ask | Play | Settle | Confirm | Done:
-        spare, waiting, draft = left.episodes - left.confirmation, self._in("open"), self.draft
+        spare = left.episodes - left.confirmation
         if not self._adopting:
-            return self._round(waiting, spare) if waiting and spare > 0 else Done("episodes")
-        for number in waiting:
-            effect, verdict = self.effect(number), self._verdicts.get(draft | {number})
-            if self._alternatives[number] & draft:
-                return Settle(number, "dropped", "alternative_adopted")
-            if verdict is not None:
-                return Settle(number, "adopted" if verdict else "dropped", "confirmation")
-            if effect and (effect.lower > 0 or (spare <= 0 and effect.effect > 0.01)):
-                return Settle(number, "adopted", "helps")
-            if effect and effect.upper < 0.02:
-                return Settle(number, "dropped", "no_gain")
-        room = (
-            WIDTH
-            if spare - left.proposal_cost > 4 * ROUND
-            else int(spare >= left.proposal_cost and not waiting)
+            return self.plan(spare) if self._open and spare > 0 else Done("episodes")
+        proposals, due = self._affordable(left)
+        if step := self._settled(spare, proposals):
+            return step
+        if proposals and (room := self._room(spare)) and (due or len(self._open) < 2):
+            return Ask(room)
+        untried = self._open.keys().isdisjoint(self._model.beliefs) and not self._suspects
+        direct = len(self._open) == 1 or 0 < len(self._open) * (spare < ROUND)
+        if direct and untried and self.draft in self._judged and spare >= 0:
+            return Confirm(self._mix(self._open))
+        if self._open and spare > 0:
+            return self.plan(spare)
+        if self.draft not in self._judged and spare >= 0:
+            return Confirm(self.draft)
+        return Done("episodes" if self._open or left.proposals else "proposals")
+
+    def _keep_apart(self, first: int, second: int) -> None:
+        self._open.get(first, set()).add(second)
+        self._open.get(second, set()).add(first)
+
+    def _observe_checks(self, episodes: list[Observation]) -> None:
+        """A check gets a model when it first fails, with passing it as the reward."""
+        self._recent.extend(episodes)
+        for mix, count in Counter(each.edits for each in episodes).items():
+            self._checked.update(dict.fromkeys(mix - self.draft, count))
+        held: defaultdict[int, dict[frozenset[int], bool]] = defaultdict(dict)
+        for each in episodes if self._absolute else ():
+            fine = self._absolute.isdisjoint(each.failed_checks)
+            held[each.task][each.edits] = fine and held[each.task].get(each.edits, True)
+        for task, mixes in held.items():
+            self._vetoes[task].observe(mixes)
+        known = set(self._checks)
+        for name in sorted(set().union(*(each.failed_checks for each in episodes))):
+            own = name in self._checks or len(self._checks) < CHECKS
+            key = True if name in self._absolute else own and name
+            if key not in self._checks:
+                self._checks[key] = set(), Model(self._pack, ON_A_CHECK)
+            self._checks[key][0].add(name)
+        for key, (names, model) in self._checks.items():
+            fed = episodes if key in known else self._recent
+            passed = [each._replace(reward=float(names.isdisjoint(each.failed_checks))) for each in fed]
+            model.observe(passed, list(self._open), self.draft)
+
+    def _blame(self) -> None:
+        self._suspects = set()
+        for breakage in *self._vetoes.values(), self._breakage:
+            self._suspects.update(breakage.suspicion)
+            for first, *second in breakage.culprits:
+                if second:
+                    self._keep_apart(first, *second)
+                elif breakage is self._breakage:
+                    self._culprits[first] = Settle(first, "invalid", "breaks")
+                else:
+                    self._culprits[first] = Settle(first, "dropped", "fails_check")
+
+    def _affordable(self, left: Left) -> tuple[int, bool]:
+        """How many more proposals are worth their cost, and whether the next is due yet."""
+        spare, cost, asked = left.episodes - left.confirmation, left.proposal_cost, len(self._proposals)
+        budget = self._played + asked * cost + spare
+        if spare - cost < min(LATE, budget / 3):
+            idle = not self._open and self.draft in self._judged and spare >= cost
+            return min(left.proposals, idle), True
+        count = (
+            min(left.proposals, max(round(PROPOSING * budget / cost) - asked, not self._open))
+            if cost
+            else left.proposals
         )
-        if left.proposals and len(waiting) < room and (waiting or room > 1 or draft in self._verdicts):
-            return Ask(room - len(waiting))
-        if len(waiting) == 1 and draft in self._verdicts and spare >= 0 and not self.effect(waiting[0]):
-            return Confirm(draft | {waiting[0]})
-        if waiting and spare > 0:
-            return self._round(waiting, spare)
-        if draft not in self._verdicts and spare >= 0:
-            return Confirm(draft)
-        return Done("episodes" if waiting or left.proposals else "proposals")
+        progress = self._played / max(self._played + spare, 1)
+        return count, asked < (asked + count) * (AT_ONCE + (1 - AT_ONCE) * progress / PACE)
 
-    def _in(self, state: State) -> list[int]:
-        return [number for number, each in self.states.items() if each == state]
+    def _yield(self) -> float:
+        """Edits in a proposal, so far."""
+        return len(self.states) / len(self._proposals) if self._proposals else 1.0
 
-    def _round(self, waiting: list[int], spare: int) -> Play:
-        random = np.random.default_rng([self._seed % 2**32, self._played])
-        size, trials = min(max(ROUND, self._jobs), spare), self._trials.copy()
+    def _room(self, spare: int) -> int:
+        """For more edits, or 0 if that is less than a proposal brings."""
+        taken = sum(1 + CROWDING * len(others & self._open.keys()) for others in self._open.values())
+        room = int(min(WIDTH, max(spare // TASKS_PER_MIX, 1)) - taken)
+        return room if room >= min(self._yield(), WIDTH / 2) or not self._open else 0
+
+    def _settled(self, spare: int, proposals: int) -> Settle | None:
+        for number, others in self._open.items():
+            if number in self._verdicts:
+                return Settle(number, "adopted" if self._verdicts[number] else "dropped", "confirmation")
+            if number in self._culprits:
+                return self._culprits[number]
+            if not others.isdisjoint(self.draft):
+                return Settle(number, "dropped", "alternative_adopted")
+        plenty = min(PLENTY * proposals * self._yield() / max(spare, 1), 1)
+        bar = self._model.promise * (DROP_SCARCE + (DROP_PLENTY - DROP_SCARCE) * plenty)
+        beliefs = {n: belief for n in self._open if (belief := self._model.beliefs.get(n))}
+        for number, belief in sorted(beliefs.items(), key=lambda item: -item[1].mean):
+            risk = self._risk(number)
+            if risk > 0.9:
+                return Settle(number, "dropped", "fails_check")
+            vetted = self._checked[number] >= VETTING or not (self._checks or self._absolute)
+            sure = vetted and belief.downside < ADOPT * belief.upside if spare > 0 else belief.mean > 0
+            if sure and risk < 0.3 and not self._may_break_draft(number):
+                return Settle(number, "adopted", "helps")
+            if belief.upside < bar and belief.mean < 0 and self._checked[number] >= HEARING * (1 - plenty):
+                return Settle(number, "dropped", "no_gain")
+        return None
+
+    def _risk(self, number: int) -> float:
+        """The chance that the edit makes some check fail."""
+        beliefs = (model.beliefs.get(number) for _, model in self._checks.values())
+        return max((belief.harmful for belief in beliefs if belief), default=0.0)
+
+    def _may_break_draft(self, number: int) -> bool:
+        edits = self.draft | {number}
+        return any(number in suspect and edits.issuperset(suspect) for suspect in self._suspects)
+
+    def plan(self, spare: int) -> Play:
+        """Pairs of mixes on the same tasks and seeds, as nearly opposite as the odds allow."""
+        random = np.random.default_rng([self._seed, self._played])
+        size = min(max(ROUND, self._jobs, min(self._played // 16, LONGEST_ROUND), self._floor()), spare)
+        edits, odds, worth, trials = (
+            np.array(list(self._open)),
+            self._odds(),
+            self._worth(),
+            list(self._trials),
+        )
         episodes: list[Episode] = []
         while len(episodes) < size:
-            mix = set(self.draft)
-            for number in random.permutation(waiting).tolist():
-                if random.random() < 0.5 and not self._alternatives[number] & mix:
-                    mix.add(number)
-            for task in random.permutation(len(trials))[:TASKS_PER_MIX].tolist():
-                episodes.append(Episode(frozenset(mix), task, int(trials[task])))
+            families = np.argsort(random.exponential(size=len(worth)) / worth)[:TASKS_PER_MIX]
+            worth[families] *= REPEAT
+            tasks = [self._next_task(family, trials) for family in families]
+            draws, density = random.random(len(edits)), np.exp(random.normal(0, DENSITY))
+            for draw, tilted in (draws, odds * density), (1 - draws, odds / density):
+                margins = draw * (1 + tilted) / tilted
+                chosen = edits[np.argsort(margins)[: (margins < 1).sum()]].tolist()
+                mix = self._mix([] if self._breakage.nothing_ran and not episodes else chosen)
+                episodes += [Episode(mix, task, trials[task]) for task in tasks]
+            for task in tasks:
                 trials[task] += 1
-        return Play(episodes[:size])
+        return Play(list(dict.fromkeys(episodes))[:size])
+
+    def _next_task(self, family: int, trials: list[int]) -> int:
+        suspect = [
+            task for task, veto in self._vetoes.items() if veto.suspicion and self._family[task] == family
+        ]
+        return min(suspect or self._members[family], key=trials.__getitem__)
+
+    def _floor(self) -> int:
+        return 0 if self._adopting else self._played // 4
+
+    def _odds(self) -> Floats:
+        """That each open edit is on. A doubtful one is on less often, as its harm would hide the others."""
+        if not self._adopting:
+            usual = min(max(8 / len(self._open), 0.25), 1.0)
+            effects = map(self.effect, self._open)
+            return np.array([usual / 3 if effect and effect.upper < -0.03 else usual for effect in effects])
+        odds, harm = [], []
+        for number, others in self._open.items():
+            belief = self._model.beliefs.get(number)
+            hope = (belief.upside / (belief.downside + 1e-12)) ** POWER if belief else UNTRIED / (1 - UNTRIED)
+            hope = min(max(hope, RAREST), 1 if (number,) in self._suspects else 1 / RAREST)
+            odds.append(hope / (1 + len(others & self._open.keys())) ** ALT)
+            harm.append(belief.downside if belief else 2 * self._model.promise)
+        o = np.array(odds)
+        return o * min(1, HARM * self._model.level / (o / (1 + o) @ harm + 1e-9))
+
+    def _worth(self) -> Floats:
+        """Of playing each family. Those in which a check fails get a share, to find the edit behind it."""
+        if not self._adopting:
+            return np.ones(len(self._members))
+        worth = self._model.worth**SHARP
+        if self._absolute:
+            worth += worth.mean()  # One failure anywhere is a veto, so no family may go unplayed.
+            for task, veto in self._vetoes.items():
+                worth[self._family[task]] += 10 * worth.mean() * bool(veto.suspicion)
+        for _, model in self._checks.values():
+            worth = worth + model.worth**SHARP / len(self._checks)
+        return worth
+
+    def _mix(self, wanted: Iterable[int]) -> frozenset[int]:
+        """The draft and these edits, less later alternatives, and less suspects past one likely to break."""
+        mix, suspicion = set(self.draft), 0.0
+        for number in wanted:
+            own = self._breakage.suspicion.get((number,), 0.0)
+            if self._open[number].isdisjoint(mix) and not (own and suspicion and suspicion + own > 0.7):
+                mix.add(number)
+                suspicion += own
+        return frozenset(mix)
