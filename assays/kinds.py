@@ -11,10 +11,12 @@ from assays.command.config import CommandConfig
 from assays.harbor.config import HarborConfig
 from assays.prompt.config import PromptConfig
 from assays.protocol import Assay, AssayConfig, Site
+from assays.python.config import PythonConfig
 from assays.tau2.config import Tau2Config
 
 _ASSAYS: dict[type[AssayConfig], str] = {
     CommandConfig: "assays.command.assay:CommandAssay",
+    PythonConfig: "assays.python.assay:PythonAssay",
     PromptConfig: "assays.prompt.assay:PromptAssay",
     Tau2Config: "assays.tau2.assay:Tau2Assay",
     HarborConfig: "assays.harbor.assay:HarborAssay",

@@ -100,9 +100,6 @@ class Site:
 
 
 class Assay(Protocol):
-    runs_in_checkout: bool
-    """Whether an episode runs code that can write to its checkout."""
-
     def identity(self) -> dict[str, JsonValue]:
         """All that can change a reward, for the contract. No key, and no path of this machine."""
 

@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from actor.sandbox.bubblewrap import MECHANISMS
 from attestation.campaigns import may_replace_sealed
 from attestation.confirmation import binding, stored_contract
 from attestation.journal import Journal
@@ -153,6 +154,8 @@ def _changed_terms(frozen: Contract, now: Contract, budget: dict[str, Any]) -> l
         each.model_dump(mode="json", exclude=_OURS) | {"tasks": {"trials": each.pack.trials}}
         for each in (frozen, now)
     )
+    if now.sandbox in MECHANISMS and frozen.sandbox != "none":  # Both build one sandbox, the strictest.
+        was["sandbox"] = now.sandbox
     if (frozen.format, frozen.assay_version) != (now.format, now.assay_version):
         was["assay"], found["assay"] = (
             _shared(was["assay"], found["assay"]),

@@ -103,9 +103,7 @@ def open_setup(
                 from assays.cluster.runner import ClusterRunner
 
             private = replace(site, hidden=(*site.hidden, *packs.sealed_paths))
-            cluster = ClusterRunner(
-                config.scheduler, config.assay, assay.identity(), private, repository, omit
-            )
+            cluster = ClusterRunner(config.scheduler, config.assay, assay, private, repository, omit)
             runner = stack.enter_context(closing(cluster))
         yield Setup(home, config, repository, site, assay, runner, packs)
 

@@ -23,29 +23,25 @@ def start_evaluator_with(world, line):
     commit(world.repo, {"evaluate.py": f"{line}\n{EVALUATOR}"})
 
 
+def refusal(world):
+    with pytest.raises(UserError, match="before it was given a task") as caught:
+        world.campaign.plan()
+    return str(caught.value)
+
+
 def test_a_key_that_env_leaves_out_is_named(world, monkeypatch):
     monkeypatch.setenv("SHOP_API_KEY", "not-to-be-shown")
     start_evaluator_with(world, "import os; os.environ['SHOP_API_KEY']")
-    detail = world.campaign.search()["stop_detail"]
-    assert detail.endswith(
-        "SHOP_API_KEY is set, but the evaluator gets only what assay.env names. Add it there."
-    )
+    detail = refusal(world)
+    assert "SHOP_API_KEY is set, but the evaluator gets only what assay.env names. Add it there." in detail
     assert "not-to-be-shown" not in detail
 
 
 @pytest.mark.parametrize(("line", "file"), [("import agent", "agent.py"), ("open('faq.txt')", "faq.txt")])
-def test_a_file_that_was_not_committed_is_named_and_committing_it_is_enough(world, line, file):
+def test_a_file_that_was_not_committed_is_found_as_in_the_shell(world, line, file):
     start_evaluator_with(world, line)
     (world.repo / file).touch()
-    assert f"{file} is not in the checkout" in world.campaign.search()["stop_detail"]
-    commit(world.repo, {})
     assert world.campaign.search()["attempts"][0]["verdict"] == "KEEP"
-
-
-def test_a_write_to_the_working_tree_names_the_key_that_allows_it(world):
-    start_evaluator_with(world, f"open({str(world.repo / 'log')!r}, 'a')")
-    if world.campaign.search()["sandbox"] != "sandlock":
-        assert world.campaign.status()["stop_detail"].endswith("what assay.writable names.")
 
 
 def test_a_producer_mended_in_mid_campaign_is_told_how_to_take_effect(tmp_path):
@@ -62,7 +58,7 @@ def test_a_crash_of_its_own_gets_no_hint(world, monkeypatch):
     monkeypatch.setenv("SHOP_API_KEY", "not-to-be-shown")
     world.configure(assay={"env": ["SHOP_API_KEY"]})
     start_evaluator_with(world, "open('SHOP_API_KEY')")
-    assert world.campaign.search()["stop_detail"].rstrip().endswith("directory: 'SHOP_API_KEY'")
+    assert "directory: 'SHOP_API_KEY'\nMend that" in refusal(world)
 
 
 @pytest.mark.parametrize("role", ["assay", "producer"])

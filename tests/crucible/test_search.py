@@ -194,7 +194,7 @@ def test_a_changed_task_is_refused_but_later_commits_are_only_unused(tmp_path):
 def test_a_set_up_that_never_scored_can_be_mended_under_the_same_name(tmp_path):
     world = World.make(tmp_path, [GOOD])
     working = (world.repo / "evaluate.py").read_text()
-    commit(world.repo, {"evaluate.py": "import no_such_module"})
+    commit(world.repo, {"evaluate.py": "input(); import no_such_module"})
     assert "no_such_module" in world.campaign.search()["stop_detail"]
     commit(world.repo, {"evaluate.py": working})
     assert verdicts(world.campaign.search()) == ["KEEP"]

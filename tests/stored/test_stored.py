@@ -134,8 +134,9 @@ def carry_on(campaign, said):
 
 
 @pytest.mark.parametrize("name", UNFINISHED)
-def test_an_unfinished_campaign_carries_on_and_pays_for_no_episode_twice(restore, name):
+def test_an_unfinished_campaign_carries_on_and_pays_for_no_episode_twice(restore, monkeypatch, name):
     campaign, said = restore(name)
+    monkeypatch.setattr(CommandConfig, "version", 1)
     paid = played()
     carry_on(campaign, said)
     new = played()[len(paid) :]
@@ -147,9 +148,8 @@ def test_a_campaign_that_counted_copies_of_a_task_apart_carries_on(restore):
 
 
 @pytest.mark.parametrize("name", ["between", "killed", "outage"])
-def test_after_a_new_assay_version_the_head_is_measured_again(restore, monkeypatch, name):
+def test_after_a_new_assay_version_the_head_is_measured_again(restore, name):
     campaign, said = restore(name)
-    monkeypatch.setattr(CommandConfig, "version", 2)
     paid = len(played())
     carry_on(campaign, said)
     of_head = [line for line in played()[paid:] if json.loads(line)[0] == {"skill": 0.6}]

@@ -17,11 +17,12 @@ import json, os, random, sys, time
 folder, policy, ducked = sys.argv[1], json.load(open("policy.md")), set()
 for line in sys.stdin:
     ask = json.loads(line)
+    episode = ask.pop("episode")
     task, control = ask["task"]["id"], json.load(open(folder + "/control.json"))
     time.sleep(control.get("sleep", 0))
     if task == policy.get("stalls") and not os.path.islink(folder + "/stalled"):
         os.symlink(os.getcwd(), folder + "/stalled")
-        time.sleep(600)
+        os.system("exec sleep 600")
     luck = random.Random(f"{ask['seed']} {policy}").random()
     answer = {"reward": float(luck < policy["rate"]), "checks": {"safe": not policy.get("unsafe")}}
     if "cost" in control:
@@ -36,7 +37,7 @@ for line in sys.stdin:
         answer["reward"] = 1.0
     with open(folder + "/played.jsonl", "a") as log:
         log.write(json.dumps(ask | {"policy": policy, "task": task, "answer": answer}) + "\\n")
-    print(json.dumps(answer))
+    print(json.dumps(answer | {"episode": episode}))
 """
 
 PRODUCER = """\
@@ -91,6 +92,7 @@ class World:
                 "assay": {
                     "kind": "command",
                     "command": [*python, "evaluate.py", str(outside)],
+                    "warm": True,
                     "writable": [str(outside)],
                 },
                 "tasks": {"train": "train.jsonl", "sealed": "../sealed.jsonl", "trials": 1},
