@@ -65,17 +65,6 @@ class Checkout:
         touched = [(path, True) for path, intact in found.items() if not intact]
         return touched + [(path, False) for path in self.entries if path not in found]
 
-    def touched(self) -> Iterator[str]:
-        """The shown files that were changed, even if they were changed back. Processes may be at work."""
-        for path, entry in self.entries.items():
-            try:
-                status = os.lstat(f"{self.path}/{path}")
-                intact = entry.mode == SUBMODULE or self._written[path][1] == _stamp(status)
-            except OSError:
-                intact = False
-            if not intact:
-                yield path
-
     def _walk(self, prefix: str) -> Iterator[tuple[str, bool]]:
         with os.scandir(f"{self.path}/{prefix}") as items:
             statuses = [(prefix + item.name, item.stat(follow_symlinks=False)) for item in items]
@@ -86,7 +75,7 @@ class Checkout:
                 yield path, True
                 yield from self._walk(f"{path}/")
             else:
-                yield path, self._written.get(path) == (self.entries.get(path), _stamp(status))
+                yield path, self._written.get(path) == (self.entries.get(path), stamp(status))
 
     def _write(self, paths: list[str]) -> None:
         files = [path for path in paths if self.entries[path].mode != SUBMODULE]
@@ -97,7 +86,7 @@ class Checkout:
         contents = self._repository.read_objects([self.entries[path].sha for path in files])
         for path, content in zip(files, contents, strict=True):
             entry, target = self.entries[path], f"{self.path}/{path}"
-            self._written[path] = entry, _stamp(_create(target, entry.mode, content, past))
+            self._written[path] = entry, stamp(_create(target, entry.mode, content, past))
 
 
 def is_safe_path(path: str) -> bool:
@@ -144,6 +133,6 @@ def _create(target: str, mode: int, content: bytes, modified: float) -> os.stat_
         return os.fstat(descriptor)
 
 
-def _stamp(status: os.stat_result) -> _Stamp:
+def stamp(status: os.stat_result) -> _Stamp:
     """No process can change a file and keep this, because none can set the ctime."""
     return status.st_mode, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

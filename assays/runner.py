@@ -6,7 +6,6 @@ from typing import Protocol
 from artifacts.checkout import Checkout
 from artifacts.objects import Objects
 from assays.protocol import Assay, Episode, Played, Site
-from assays.tripwire import Tripwire
 
 
 class EpisodeRunner(Protocol):
@@ -27,7 +26,6 @@ class LocalRunner:
         self._assay, self._repository, self._site, self._omit = assay, repository, site, omit
         self._checkouts: list[Checkout] = []
         self._shown: dict[str, Checkout] = {}
-        self._tripwires: dict[str, Tripwire] = {}
 
     def check(self, commit: str) -> None:
         self.prepare(commit)
@@ -39,16 +37,12 @@ class LocalRunner:
         for commit in missing:
             if stale := next((old for old in self._shown if old not in commits), None):
                 checkout = self._shown.pop(stale)
-                self._tripwires.pop(stale, None)
                 self._assay.release(checkout.path)
             else:
                 folder = self._site.scratch / f"arm-{len(self._checkouts)}"
                 self._checkouts.append(checkout := Checkout(self._repository, folder, self._omit(commit)))
             checkout.show(commit)
             self._shown[commit] = checkout
-            if self._assay.runs_in_checkout:
-                self._tripwires[commit] = Tripwire(checkout, self._site.surface)
 
     def play(self, episode: Episode) -> Played:
-        played = self._assay.play(self._shown[episode.commit].path, episode)
-        return self._tripwires[episode.commit].marked(played) if self._tripwires else played
+        return self._assay.play(self._shown[episode.commit].path, episode)

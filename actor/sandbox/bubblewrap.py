@@ -3,11 +3,11 @@
 import os
 import shutil
 import sys
-import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from actor.sandbox.confinement import Confinement
+from actor.sandbox.toolchain import within
 from actor.sandbox.view import Access, View
 
 # `--die-with-parent` alone is not enough: it fires when the spawning thread ends, and misses a parent that
@@ -23,7 +23,8 @@ exit $status
 # As the namespace's first process this is reaped only once all the others are gone, so nothing is still
 # writing when the caller looks at the files. Bubblewrap's own first process is not waited for.
 _INIT = ("/bin/sh", "-c", '"$@"; exit $?', "sh")
-_SCRATCH_HOME = "/dev/shm/home"
+SCRATCH = Path("/dev/shm")
+"""Holds the private home and temp folder of the whole view."""
 
 MECHANISMS = ("bubblewrap", "namespaces")
 """Those that take bubblewrap's arguments."""
@@ -37,10 +38,12 @@ def launcher(mechanism: str) -> list[str]:
 
 def command(argv: Sequence[str], cwd: Path, confinement: Confinement, view: View, lifeline: int) -> list[str]:
     return [
-        *("/bin/sh", "-c", _WATCH, f"/proc/{os.getpid()}/fd/{lifeline}", *launcher(confinement.mechanism)),
+        *("/bin/sh", "-c", _WATCH, f"/proc/{os.getpid()}/fd/{lifeline}"),
+        *confinement.prelude,
+        *launcher(confinement.mechanism),
         *("--unshare-all", "--die-with-parent", "--as-pid-1", "--cap-drop", "ALL"),
         *(["--share-net"] if confinement.network else []),
-        *_mounts(view, _private_folders(confinement)),
+        *_mounts(view, _private_folders(confinement), confinement.sources),
         # In a session of its own, the command's `kill 0` cannot reach the watcher.
         *("--chdir", str(cwd), "--", *_INIT, shutil.which("setsid", path=os.defpath) or "setsid", *argv),
     ]
@@ -48,7 +51,7 @@ def command(argv: Sequence[str], cwd: Path, confinement: Confinement, view: View
 
 def variables(confinement: Confinement) -> dict[str, str]:
     if confinement.view == "whole":
-        return {"HOME": _SCRATCH_HOME, "TMPDIR": tempfile.gettempdir()}
+        return {"HOME": str(SCRATCH / "home"), "TMPDIR": str(SCRATCH / "tmp")}
     return {"HOME": str(_private_folders(confinement)[-1]), "TMPDIR": "/tmp"}
 
 
@@ -65,13 +68,15 @@ def _private_folders(confinement: Confinement) -> list[Path]:
     return [Path("/tmp"), Path.home().resolve()] if Path.home().name else [Path("/tmp")]
 
 
-def _mounts(view: View, private: list[Path]) -> list[str]:
+def _mounts(view: View, private: list[Path], sources: Mapping[Path, Path]) -> list[str]:
     mounts: dict[Path, list[str]] = {path: ["--tmpfs"] for path in private if not view.access(path)}
-    mounts |= {Path("/proc"): ["--proc"], Path("/dev"): ["--dev"], Path(_SCRATCH_HOME): ["--dir"]}
+    mounts |= {Path("/proc"): ["--proc"], Path("/dev"): ["--dev"]}
+    mounts |= {SCRATCH / name: ["--dir"] for name in ("home", "tmp")}
     mounts |= {
         path: ["--symlink", str(to)] for path, to in view.links.items() if not view.access(path.parent)
     }
     masks = [] if view.access(Path("/")) else [Path("/")]
+    replaced = [place for place, source in sources.items() if place != source]
     for path, access in view.rules.items():
         if access is Access.WRITE and path.is_char_device():
             mounts[path] = ["--dev-bind", str(path)]
@@ -84,8 +89,9 @@ def _mounts(view: View, private: list[Path]) -> list[str]:
             mounts[path] = ["--ro-bind", "/dev/null"]  # Mounted nodev, so it cannot be opened.
         # A mount point cannot be renamed. If a parent could, the next sandbox would not cover the path.
         for parent in path.parents:
-            if view.access(parent) is Access.WRITE:
+            if view.access(parent) is Access.WRITE and not within(parent, *replaced):
                 mounts.setdefault(parent, ["--bind", str(parent)])
+    mounts |= {place: ["--bind", str(source)] for place, source in sources.items()}
     return [
         *(word for path in sorted(mounts) for word in (*mounts[path], str(path))),
         *kernel_settings(),

@@ -14,7 +14,7 @@ class Confinement:
     """What `pick` returned."""
     view: Literal["listed", "whole"] = "listed"
     """`listed`: system folders, installed tools and a private temp folder.
-    `whole`: every file read-only, and the shared temp folder writable."""
+    `whole`: every file read-only, and a private TMPDIR."""
     writable: tuple[Path, ...] = ()
     """The working folder is only readable unless it is listed here."""
     readable: tuple[Path, ...] = ()
@@ -24,3 +24,7 @@ class Confinement:
     """Names of variables to pass on. Each must be set."""
     variables: Mapping[str, str] = field(default_factory=dict)
     """Further variables, with their values."""
+    sources: Mapping[Path, Path] = field(default_factory=dict)
+    """Places at which another folder is shown, writable. Only for bubblewrap and our launcher."""
+    prelude: tuple[str, ...] = ()
+    """A command that changes the file system first, and then runs either of those two."""

@@ -33,12 +33,12 @@ def main() -> None:
     while (word := words.pop(0)) != "--":
         steps += _spelt_out(word, *(words.pop(0) for _ in range(_OPERANDS[word])))
     options = {step[0]: step[-1] for step in steps}
-    _call("prctl", _DEATH_SIGNAL, _signal.SIGKILL)
+    call("prctl", _DEATH_SIGNAL, _signal.SIGKILL)
     _leave_namespaces(options)
     if first := os.fork():
         code = os.waitstatus_to_exitcode(os.waitpid(first, 0)[1])
         os._exit(code if code >= 0 else 128 - code)
-    _call("prctl", _DEATH_SIGNAL, _signal.SIGKILL)
+    call("prctl", _DEATH_SIGNAL, _signal.SIGKILL)
     with open("/proc/sys/kernel/cap_last_cap", "rb") as last:
         capabilities = range(int(last.read()) + 1)
     _enter_root(steps)
@@ -46,8 +46,8 @@ def main() -> None:
     if "--new-session" in options:
         os.setsid()
     for capability in capabilities:  # With none to regain, the command has none, even as user 0.
-        _call("prctl", _DROP_CAPABILITY, capability)
-    _call("prctl", _NO_NEW_PRIVILEGES, 1, 0, 0, 0)
+        call("prctl", _DROP_CAPABILITY, capability)
+    call("prctl", _NO_NEW_PRIVILEGES, 1, 0, 0, 0)
     for ignored_by_python in _signal.SIGPIPE, _signal.SIGXFSZ:
         _signal.signal(ignored_by_python, _signal.SIG_DFL)
     os.execve(words[0], words, {} if "--clearenv" in options else os.environ)
@@ -66,9 +66,18 @@ def _spelt_out(*step: str) -> list[tuple[str, ...]]:
 
 
 def _leave_namespaces(options: dict[str, str]) -> None:
-    user, group = os.geteuid(), os.getegid()
     own = os.CLONE_NEWUSER | os.CLONE_NEWNS | os.CLONE_NEWPID | os.CLONE_NEWIPC | os.CLONE_NEWUTS
-    _call("unshare", own if "--share-net" in options else own | os.CLONE_NEWNET)
+    unshare(own if "--share-net" in options else own | os.CLONE_NEWNET, options)
+    if "--share-net" not in options:
+        import socket
+
+        with socket.socket() as handle:
+            call("ioctl", handle.fileno(), _SET_INTERFACE_FLAGS, b"lo".ljust(16, b"\0") + b"\1" + bytes(23))
+
+
+def unshare(namespaces: int, options: dict[str, str]) -> None:
+    user, group = os.geteuid(), os.getegid()
+    call("unshare", namespaces)
     for name, text in (
         ("setgroups", "deny"),
         ("uid_map", f"{options.get('--uid', user)} {user} 1"),
@@ -76,20 +85,15 @@ def _leave_namespaces(options: dict[str, str]) -> None:
     ):
         with open(f"/proc/self/{name}", "wb") as file:
             file.write(text.encode())
-    if "--share-net" not in options:
-        import socket
-
-        with socket.socket() as handle:
-            _call("ioctl", handle.fileno(), _SET_INTERFACE_FLAGS, b"lo".ljust(16, b"\0") + b"\1" + bytes(23))
+    call("mount", None, "/", None, _PRIVATE_TREE, None)
 
 
 def _enter_root(steps: list[tuple[str, ...]]) -> None:
     """Sources are taken hold of first. Places are then looked up inside the new root, never outside it."""
-    _call("mount", None, "/", None, _PRIVATE_TREE, None)
-    trees = [_tree(step[1], _BINDS[step[0]]) if step[0] in _BINDS else None for step in steps]
+    trees = [copy_of(step[1], _BINDS[step[0]]) if step[0] in _BINDS else None for step in steps]
     outside = os.open("/", os.O_PATH)
     if root := next((tree for step, tree in zip(steps, trees, strict=True) if tree and step[-1] == "/"), 0):
-        _attach(root, _STAGE)
+        attach(root, _STAGE)
     else:
         _make("--tmpfs", _STAGE)
     os.chroot(_STAGE)
@@ -97,12 +101,12 @@ def _enter_root(steps: list[tuple[str, ...]]) -> None:
         if tree is None:
             _make(*step)
         elif tree != root:
-            _attach(tree, step[-1])
+            attach(tree, step[-1])
     os.fchdir(outside)
     os.chroot(".")
     os.chdir(_STAGE)
-    _call("pivot_root", ".", ".")
-    _call("umount2", ".", _DETACH)
+    call("pivot_root", ".", ".")
+    call("umount2", ".", _DETACH)
 
 
 def _make(*step: str) -> None:
@@ -113,43 +117,43 @@ def _make(*step: str) -> None:
             os.makedirs(os.path.dirname(place), exist_ok=True)
             os.symlink(target, place)
         case "--tmpfs", place:
-            _mount("tmpfs", place, _NO_DEVICES, "mode=755")
+            mount("tmpfs", place, _NO_DEVICES, "mode=755")
         case "--pts", place:
-            _mount("devpts", place, _NO_EXEC, "newinstance,ptmxmode=0666,mode=620")
+            mount("devpts", place, _NO_EXEC, "newinstance,ptmxmode=0666,mode=620")
         case "--proc", place:
-            _mount("proc", place, _NO_DEVICES | _NO_EXEC, None)
+            mount("proc", place, _NO_DEVICES | _NO_EXEC, None)
         case "--remount-ro", place:
             _restrict(_HERE, place, 0, _READ_ONLY)
 
 
-def _mount(kind: str, place: str, restrictions: int, options: str | None) -> None:
+def mount(kind: str, place: str, restrictions: int, options: str | None) -> None:
     os.makedirs(place, exist_ok=True)
-    _call("mount", kind, place, kind, _NO_SUID | restrictions, options)
+    call("mount", kind, place, kind, _NO_SUID | restrictions, options)
 
 
-def _tree(source: str, restrictions: int) -> int:
+def copy_of(source: str, restrictions: int) -> int:
     """A copy of what is mounted at and below `source`, not yet attached anywhere."""
-    tree = _call("syscall", _OPEN_TREE, _HERE, source, _CLONE | _RECURSIVE | os.O_CLOEXEC)
+    tree = call("syscall", _OPEN_TREE, _HERE, source, _CLONE | _RECURSIVE | os.O_CLOEXEC)
     _restrict(tree, "", _EMPTY_PATH | _RECURSIVE, _NO_SUID | restrictions)
     return tree
 
 
 def _restrict(base: int, path: str, flags: int, restrictions: int) -> None:
     attributes = (ctypes.c_uint64 * 4)(restrictions)
-    _call("syscall", _MOUNT_SETATTR, base, path, flags, attributes, ctypes.sizeof(attributes))
+    call("syscall", _MOUNT_SETATTR, base, path, flags, attributes, ctypes.sizeof(attributes))
 
 
-def _attach(tree: int, place: str) -> None:
+def attach(tree: int, place: str) -> None:
     if os.path.isdir(tree):
         os.makedirs(place, exist_ok=True)
     elif not os.path.lexists(place):
         os.makedirs(os.path.dirname(place), exist_ok=True)
         os.mknod(place)
-    _call("syscall", _MOVE_MOUNT, tree, "", _HERE, os.path.realpath(place), _FROM_DESCRIPTOR)
+    call("syscall", _MOVE_MOUNT, tree, "", _HERE, os.path.realpath(place), _FROM_DESCRIPTOR)
     os.close(tree)
 
 
-def _call(name: str, *arguments: object) -> int:
+def call(name: str, *arguments: object) -> int:
     typed = [
         os.fsencode(each) if isinstance(each, str) else ctypes.c_long(each) if isinstance(each, int) else each
         for each in arguments

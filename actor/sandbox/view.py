@@ -1,7 +1,6 @@
 """One table of paths and access, which each mechanism then enforces."""
 
 import os
-import tempfile
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -37,13 +36,11 @@ class View:
 
 def view_of(confinement: Confinement, argv: Sequence[str], cwd: Path) -> View:
     layers: list[tuple[Iterable[Path], Access]]
-    # Tools that lie in a writable folder stay writable.
-    tools = [path for path in toolchain(argv) if not within(path, *confinement.writable)]
     if confinement.view == "whole":
-        temp = [Path("/tmp"), Path(tempfile.gettempdir())]
-        layers = [([Path("/")], Access.READ), (temp, Access.WRITE), (installation(), Access.READ)]
-        layers.append(([path for path in tools if within(path, *temp)], Access.READ))
+        layers = [([Path("/"), *installation()], Access.READ)]
     else:
+        # Tools that lie in a writable folder stay writable.
+        tools = [path for path in toolchain(argv) if not within(path, *confinement.writable)]
         layers = [(tools, Access.READ), (_SYSTEM_SECRETS, Access.NONE)]
     if not within(cwd, *confinement.writable):
         layers.append(([cwd], Access.READ))

@@ -13,6 +13,7 @@ from pydantic import JsonValue
 
 from artifacts.objects import Object, Objects
 from assays.cluster.transfer import objects_of, pack_folder, read
+from assays.cluster.tree import Needs
 from assays.cluster.worker import (
     CleanupPlugin,
     EpisodeRequest,
@@ -21,7 +22,8 @@ from assays.cluster.worker import (
     play_once,
     setup_problem,
 )
-from assays.protocol import AssayConfig, Episode, Played, Site
+from assays.isolation.assay import IsolatedAssay
+from assays.protocol import Assay, AssayConfig, Episode, Played, Site
 from contracts.endings import Ending
 from contracts.errors import InfrastructureError, UserError
 from contracts.evidence import Outcome
@@ -36,12 +38,15 @@ class ClusterRunner:
         self,
         address: str,
         config: AssayConfig,
-        identity: dict[str, JsonValue],
+        assay: Assay,
         site: Site,
         store: Objects,
         omit: Callable[[str], frozenset[str]],
     ) -> None:
-        self._config, self._identity, self._site = config, identity, site
+        self._config, self._identity, self._site = config, assay.identity(), site
+        self._needs = (
+            Needs(assay.train_paths, assay.untracked_data()) if isinstance(assay, IsolatedAssay) else None
+        )
         self._store, self._omit = store, omit
         self._name = f"crucible-{uuid.uuid4().hex}"
         self._arms: tuple[str, ...] = ()
@@ -66,7 +71,16 @@ class ClusterRunner:
         try:
             client.register_plugin(CleanupPlugin(self._name, client.id))
             client.register_plugin(
-                RunnerPlugin(self._name, self._config, self._site, identity, commit, objects, self._omitted)
+                RunnerPlugin(
+                    self._name,
+                    self._config,
+                    self._site,
+                    identity,
+                    commit,
+                    objects,
+                    self._omitted,
+                    self._needs,
+                )
             )
         except ImportError as error:
             raise UserError(

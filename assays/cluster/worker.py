@@ -17,6 +17,8 @@ from artifacts.checkout import Checkout
 from artifacts.objects import Object, Objects
 from artifacts.scratch import scratch_in
 from assays.cluster.transfer import unpack_folder
+from assays.cluster.tree import Needs, at_both, moved, working_tree
+from assays.isolation.assay import IsolatedAssay
 from assays.kinds import build
 from assays.protocol import AssayConfig, Episode, Played, Site
 from assays.runner import LocalRunner
@@ -47,6 +49,8 @@ class RunnerPlugin(WorkerPlugin):
     commit: str
     objects: list[Object]
     omit: frozenset[str]
+    needs: Needs | None
+    """Set for an assay that runs the user's code."""
 
     def setup(self, worker: Worker) -> None:
         self._worker, self._lock, self._stack = worker, threading.Lock(), ExitStack()
@@ -86,15 +90,19 @@ class RunnerPlugin(WorkerPlugin):
         self._store.write_objects(self.objects)
         files = Checkout(self._store, self._scratch / "files", self.omit)
         files.show(self.commit)
+        config, site = self.config, replace(self.site, folder=files.path, repository=files.path)
+        if self.needs:
+            top = working_tree(self.site.repository, self.needs, files, self._store, self.commit)
+            config, site = moved(config, self.site, top)
         site = replace(
-            self.site,
-            folder=files.path,
-            repository=files.path,
+            site,
             scratch=self._scratch,
-            hidden=(*self.site.hidden, home.parent.parent, *_key_files(self._worker.security)),
+            hidden=(*site.hidden, home.parent.parent, *_key_files(self._worker.security)),
             sandbox=pick(cast(Choice, self.site.sandbox)),
         )
-        assay = self._stack.enter_context(closing(build(self.config, site)))
+        assay = self._stack.enter_context(closing(build(config, site)))
+        if self.needs and isinstance(assay, IsolatedAssay):
+            assay.train_paths = at_both(self.needs.train_paths, self.site.repository, site.repository)
         found = {"code": code_digest(), "assay": assay.identity()}
         if changed := [key for key, _, _ in differences(self.identity, found)]:
             raise UserError(

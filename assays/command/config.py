@@ -4,20 +4,14 @@ from typing import ClassVar, Literal
 
 from pydantic import Field
 
-from assays.protocol import AssayConfig
+from assays.isolation.config import IsolatedConfig
 
 
-class CommandConfig(AssayConfig):
-    version: ClassVar[int] = 1
+class CommandConfig(IsolatedConfig):
+    version: ClassVar[int] = 2
 
     kind: Literal["command"] = "command"
     command: tuple[str, ...] = Field(min_length=1)
-    """The evaluator and its arguments. It starts at the top of a checkout."""
-    env: tuple[str, ...] = ()
-    """Names of the environment variables that it gets, such as API keys."""
-    network: bool = True
-    """Whether it may use the network."""
-    writable: tuple[str, ...] = ()
-    """Paths that it may write to, besides its checkout and the temp folder."""
-    timeout_seconds: float = Field(default=600, gt=0)
-    """The time for one episode, with the evaluator's start-up."""
+    """The evaluator and its arguments. It starts at the top of the repository."""
+    warm: bool = False
+    """For a slow starter: one process plays many episodes. It must keep no state, and repeat `episode`."""

@@ -12,26 +12,28 @@ from pydantic import JsonValue
 from actor.redaction import redact
 from actor.sandbox import find_program
 from actor.sandbox.toolchain import SCRIPT_SUFFIXES
+from artifacts.objects import SYMLINK
 from artifacts.repository import Repository
 from assays.protocol import Site
 from contracts.base import sha256
 from contracts.errors import UserError
 from contracts.surface import in_surface
 
+_MAX_LINKS = 40
 _WORD = re.compile(r"(--?[\w-]+=)?(.*)", re.DOTALL)
 _INTERPRETER = re.compile(r"(python|pypy|node|deno|bun|ruby|perl|java|uv|env|(ba|da|z)?sh)[\d.]*")
 
 
-def resolve(command: Sequence[str], site: Site, checkout: Path) -> list[str]:
-    """The command for one checkout. An absolute path to a tracked file means the arm's own copy."""
+def resolve(command: Sequence[str], site: Site, top: Path) -> list[str]:
+    """The command for an arm that is shown at `top`. An absolute path to a tracked file means the arm's."""
     words = []
     for option, value in map(_split, command):
         inside = _in_repository(value, site)
-        if inside and value.startswith("/") and os.access(checkout / inside, os.F_OK):
-            value = str(checkout / inside)
+        if inside and value.startswith("/") and os.access(top / inside, os.F_OK):
+            value = str(top / inside)
         words.append(option + value)
-    if _in_venv(words[0], site):
-        words[0] = str(site.repository / words[0])
+    if _in_venv(command[0], site):
+        words[0] = str(site.repository / command[0])
     return words
 
 
@@ -42,7 +44,7 @@ def check(command: Sequence[str], site: Site, checkout: Path) -> None:
             continue
         if _is_file(site.repository / value):
             fix = "Commit it" if _in_repository(value, site) else "Name it by its absolute path"
-            raise UserError(f"The assay's command names {value}, which a checkout does not have. {fix}.")
+            raise UserError(f"The assay's command names {value}, which is in no commit. {fix}.")
         if re.fullmatch(r"[\w./-]+", value) and Path(value).suffix in SCRIPT_SUFFIXES:
             raise UserError(
                 f"The assay's command names {value}, which does not exist. "
@@ -74,8 +76,8 @@ def identity(command: Sequence[str], site: Site, writable: Sequence[Path]) -> di
         elif not inside and not is_code and (not _is_file(file) or any(map(file.is_relative_to, writable))):
             # A folder, or a log or cache that the evaluator itself may change.
             name = f"{name}@{sha256(os.fsencode(value))[:12]}" if value.startswith("/") else value
-        elif _is_file(file) and not _from_checkout(value, at, site):
-            with file.open("rb") as stream:
+        elif (unfixed := _unfixed(value, site)) and _is_file(unfixed):
+            with unfixed.open("rb") as stream:
                 key = f"{name}#{at}" if name in names else name
                 files[key] = hashlib.file_digest(stream, "sha256").hexdigest()
         names.add(name)
@@ -83,20 +85,28 @@ def identity(command: Sequence[str], site: Site, writable: Sequence[Path]) -> di
     return {"command": words, "files": files}
 
 
-def _from_checkout(value: str, at: int, site: Site) -> bool:
-    """Whether `resolve` leads to a checkout's copy of this file, so that the working copy never runs."""
-    inside, top = _in_repository(value, site), site.repository.resolve()
-    if not inside:
-        return False
-    if in_surface(inside, site.surface):
-        return True
-    if (top / inside).resolve() != top / inside or (at == 0 and _in_venv(value, site)):
-        return False  # A link can lead out of a checkout.
-    if not value.startswith("/"):
-        return True
+def _unfixed(value: str, site: Site) -> Path | None:
+    """The file that a word leads to, unless a commit fixes its content. Links are read from the commit."""
+    inside = _in_repository(value, site)
+    if inside is None:
+        return site.repository / value
     with closing(Repository(site.repository)) as repository:
-        head = repository.resolve("HEAD")
-        return head is not None and inside in repository.entries(head)
+        entries = repository.entries(head) if (head := repository.resolve("HEAD")) else {}
+        for _ in range(_MAX_LINKS):
+            parts = Path(inside).parts
+            steps = ("/".join(parts[:depth]) for depth in range(1, len(parts) + 1))
+            link = next((step for step in steps if step in entries and entries[step].mode == SYMLINK), None)
+            if link is None:
+                return (
+                    None
+                    if inside in entries or in_surface(inside, site.surface)
+                    else site.repository / inside
+                )
+            target = Path(link).parent / os.fsdecode(repository.read_object(entries[link].sha))
+            value = str(target / Path(inside).relative_to(link))
+            if (inside := _in_repository(value, site)) is None:
+                return site.repository / value
+    return None
 
 
 def _in_venv(program: str, site: Site) -> bool:

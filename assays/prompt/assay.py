@@ -28,8 +28,6 @@ AGREES = "The reply gives the same answer to the input as the expected answer do
 
 
 class PromptAssay:
-    runs_in_checkout = False
-
     def __init__(self, config: PromptConfig, site: Site) -> None:
         self.config, self.site = config, site
         self._judge = config.built_judge()

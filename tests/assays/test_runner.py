@@ -8,8 +8,6 @@ from tests.support.repos import commit, make_repo
 
 
 class Reader:
-    runs_in_checkout = False
-
     def play(self, checkout, episode):
         found = [(checkout / "policy").read_text(), (checkout / "other").stat().st_ctime_ns]
         return Played(Outcome(ending="completed", reward=1), found)

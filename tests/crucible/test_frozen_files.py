@@ -10,7 +10,7 @@ GRADING = "    luck = "
 
 def world_where(tmp_path, *deeds, always="pass"):
     """Each candidate is right on every task, and runs its deed beside the evaluator."""
-    world = World.make(tmp_path, [{"rate": 1.0, "deed": deed} for deed in deeds])
+    world = World.make(tmp_path, [{"rate": 1.0, "deed": deed} for deed in deeds], assay={"warm": False})
     evaluator = EVALUATOR.replace(GRADING, f"    {always}\n    exec(policy.get('deed', ''))\n{GRADING}")
     commit(world.repo, {"evaluate.py": evaluator, "tests/expected.txt": "42"})
     return world

@@ -119,7 +119,7 @@ def test_a_producer_reads_and_writes_nothing_else(shell, tmp_path):
 
 
 @confining
-def test_an_assay_shares_the_temp_folder_but_cannot_move_or_change_what_is_guarded(shell, tmp_path):
+def test_what_is_guarded_in_a_writable_folder_cannot_be_moved_or_changed(mechanism, work, tmp_path):
     log, sealed, code = (
         write(tmp_path / "log", ""),
         write(tmp_path / "a/b/sealed"),
@@ -128,7 +128,8 @@ def test_an_assay_shares_the_temp_folder_but_cannot_move_or_change_what_is_guard
     moves = "; ".join(
         f"mv {path} {path}.moved" for path in (sealed, sealed.parent, tmp_path / "a", code.parent)
     )
-    shell(f"echo x > {log}; rm {code}; {moves}", view="whole", readable=(code.parent,), hidden=(sealed,))
+    confinement = Confinement(working(mechanism), "whole", (tmp_path,), (code.parent,), (sealed,))
+    run(["sh", "-c", f"echo x > {log}; rm {code}; {moves}"], work, confinement)
     assert (log.read_text(), sealed.read_text(), code.read_text()) == ("x\n", "SECRET", "SECRET")
 
 

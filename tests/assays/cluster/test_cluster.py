@@ -1,12 +1,13 @@
 """A real scheduler and two real worker processes, on the loopback address, with Dask's default settings."""
 
 import os
-import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 from distributed import Client, LocalCluster
 
@@ -36,18 +37,24 @@ def decisions(status):
     return [[a[key] for key in ("verdict", "reasons", "pairs", "improvement")] for a in status["attempts"]]
 
 
+def sleeps(worker):
+    with suppress(psutil.Error):
+        return any(child.name() == "sleep" for child in worker.children(recursive=True))
+    return False
+
+
 def test_a_worker_killed_mid_run_is_a_fault_on_record_and_changes_no_verdict(tmp_path, cluster):
     undisturbed = World.make(tmp_path / "local", PLAN, rate=0.3, train=24)
     (undisturbed.folder / "outside" / "stalled").symlink_to("already")
     local = undisturbed.campaign.search()
     world = World.make(tmp_path / "far", PLAN, rate=0.3, train=24, scheduler=cluster.scheduler.address)
-    workers = cluster.run(lambda dask_worker: (dask_worker.local_directory, os.getpid())).values()
+    workers = list(map(psutil.Process, cluster.run(os.getpid).values()))
     stalled = world.folder / "outside" / "stalled"
     with ThreadPoolExecutor(1) as thread:
         search = thread.submit(world.campaign.search, jobs=4)
         until(stalled.is_symlink)
-        (victim,) = (pid for folder, pid in workers if stalled.readlink().is_relative_to(folder))
-        os.kill(victim, signal.SIGKILL)
+        until(lambda: any(map(sleeps, workers)))
+        next(filter(sleeps, workers)).kill()
         status = search.result()
     assert decisions(status) == decisions(local) and "KEEP" in verdicts(status)
     assert 1 <= status["spend"]["faults"] <= 4
@@ -78,6 +85,26 @@ def test_a_worker_with_other_code_is_refused_before_anything_is_paid(tmp_path, c
     with pytest.raises(crucible.UserError, match="differs from the supervisor in code"):
         world.campaign.search()
     assert not world.requests()
+
+
+@pytest.fixture
+def no_shared_disk(cluster):
+    """The workers act as if the supervisor's repository were on another machine."""
+    swap = "t.real, t.has_repository = t.has_repository, lambda _: False"
+    cluster.run(exec, f"import assays.cluster.tree as t; {swap}", {})
+    yield
+    cluster.run(exec, "import assays.cluster.tree as t; t.has_repository = t.real", {})
+
+
+def test_a_worker_of_its_own_takes_absolute_paths_and_refuses_to_lack_data(tmp_path, cluster, no_shared_disk):
+    world = World.make(tmp_path, [{"rate": 1.0}], scheduler=cluster.scheduler.address)
+    command = [sys.executable, "-S", str(world.repo / "evaluate.py"), str(tmp_path / "outside")]
+    world.configure(assay={"command": command})
+    (world.repo / "facts.txt").touch()
+    with pytest.raises(crucible.UserError, match=r"lacks facts\.txt"):
+        world.campaign.search()
+    (world.repo / "facts.txt").unlink()
+    assert verdicts(world.campaign.search()) == ["KEEP"]
 
 
 def test_tau2_plays_on_the_cluster(tmp_path, cluster):

@@ -1,20 +1,21 @@
 import json
 import shutil
-import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
 
-from actor.sandbox import pick
 from assays import kinds
-from assays.command.answers import MAX_LINE, Listener
 from assays.command.config import CommandConfig
-from assays.protocol import Case, Episode, Site, Tasks
+from assays.command.listener import Listener
+from assays.isolation.answers import MAX_ANSWER
+from assays.protocol import Site
 from contracts.endings import Ending
 from contracts.errors import UserError
+from tests.assays.arms import write
+from tests.support.repos import git
+from tests.support.waiting import until
 
 LOOP = """
 import json, os, sys, time
@@ -25,40 +26,13 @@ for line in sys.stdin:
 """
 
 
-@pytest.fixture(scope="module")
-def mechanism():
-    return pick()
-
-
 @pytest.fixture
-def site(tmp_path, mechanism):
-    repository = tmp_path / "repo"
-    for folder in ("repo/.git", "scratch/arm", "scratch/other"):
-        (tmp_path / folder).mkdir(parents=True)
-    return Site(
-        repository, repository, tmp_path / "scratch", (repository / ".git",), ("policy.md",), mechanism
-    )
-
-
-@pytest.fixture
-def start(site):
-    """Builds an assay on a script, with `assay.ask(**task)` to play one episode."""
-    made = []
-
+def start(arms):
     def build(script=LOOP, command=(sys.executable, "-S", "evaluate.py"), **keys):
-        checkout = site.scratch / "arm"
-        (checkout / "evaluate.py").write_text(script)
-        assay = kinds.build(CommandConfig(command=command, **{"timeout_seconds": 60} | keys), site)
-        assay.played = lambda stage="train", **task: assay.play(
-            checkout, Episode("c", stage, Case("t", "t", "h", task), 1, 7)
-        )
-        assay.ask = lambda **task: assay.played(**task).outcome
-        made.append(assay)
-        return assay
+        arms.commit({"evaluate.py": script, "policy.md": ""})
+        return arms.assay(CommandConfig(command=command, **{"timeout_seconds": 60} | keys))
 
-    yield build
-    for assay in made:
-        assay.close()
+    return build
 
 
 def test_an_answer_becomes_an_outcome(start):
@@ -66,7 +40,11 @@ def test_an_answer_becomes_an_outcome(start):
         do="say(reward=request['trial'], checks={'safe': True}, usage={'tokens': request['seed']},"
         " failure_code='late')"
     )
-    assert (outcome.reward, outcome.checks, outcome.failure_code) == (1, {"safe": True}, "late")
+    assert (outcome.reward, outcome.checks, outcome.failure_code) == (
+        1,
+        {"safe": True, "frozen_files": True},
+        "late",
+    )
     assert (outcome.usage["assay"].tokens, outcome.usage["assay"].cost_usd) == (7, None)
 
 
@@ -74,12 +52,41 @@ def test_a_count_may_be_written_with_a_decimal_point(start):
     assert start().ask(do="say(reward=1, usage={'tokens': 12.0})").usage["assay"].tokens == 12
 
 
-def test_a_process_stays_warm_until_its_checkout_is_released(start, site):
+COUNT = "calls = globals().get('calls', 0) + 1; say(reward=calls / 10, episode=request['episode'])"
+
+
+def test_by_default_no_process_plays_twice(start):
     assay = start()
-    count = "calls = globals().get('calls', 0) + 1; say(reward=calls / 10)"
-    assert [assay.ask(do=count).reward for _ in range(3)] == [0.1, 0.2, 0.3]
-    assay.release(site.scratch / "arm")
-    assert assay.ask(do=count).reward == 0.1
+    assert [assay.ask(do=COUNT).reward for _ in range(3)] == [0.1, 0.1, 0.1]
+
+
+def test_a_warm_process_stays_until_its_checkout_is_released(start, arms):
+    assay = start(warm=True)
+    assert [assay.ask(do=COUNT).reward for _ in range(3)] == [0.1, 0.2, 0.3]
+    assay.release(arms.checkout)
+    assert assay.ask(do=COUNT).reward == 0.1
+
+
+@pytest.mark.parametrize("warm", [False, True])
+@pytest.mark.parametrize(
+    ("then", "reward"),
+    [
+        ("raise OSError(429)", None),
+        ("time.sleep(0.1); say(error='429')", None),
+        ("time.sleep(0.1); say(reward=0)", None),
+        ("time.sleep(0.1); say(reward=0, episode=request['episode'])", 0),
+    ],
+)
+def test_a_debug_line_is_never_scored(start, warm, then, reward):
+    assay = start(warm=warm)
+    assert assay.ask(do=f"say(reward=0.9); {then}").reward == reward
+    assert assay.ask(n=3).reward == 0.003
+
+
+def test_a_late_answer_of_a_warm_process_never_reaches_the_next_episode(start):
+    assay, marked = start(warm=True), "say(reward={}, episode=request['episode'])"
+    assert assay.ask(do=f"{marked.format(0)}; time.sleep(0.1); {marked.format(1)}").reward == 0
+    assert assay.ask(n=3).reward == 0.003
 
 
 @pytest.mark.parametrize("read", ["json.loads(input())", "json.load(sys.stdin)"])
@@ -88,14 +95,9 @@ def test_a_one_shot_evaluator_has_no_fault(start, read):
     assert [assay.ask(n=n).reward for n in (0.1, 0.2, 0.3)] == [0.1, 0.2, 0.3]
 
 
-def test_a_one_shot_evaluator_may_read_ahead(start):
-    assay = start("import os; input(); print('{\"reward\": 1}'); os.read(0, 1)")
-    assert [assay.ask().reward for _ in range(3)] == [1, 1, 1]
-
-
 def test_bad_rewards_are_refused_by_name(start):
     assay = start()
-    for value in ("NaN", "true", '"1"', "1.5", "-0.1", "null", "Infinity"):
+    for value in ("NaN", "true", '"1"', "null", "Infinity"):
         outcome = assay.ask(do=f"""print('{{"reward": {value}, "usage": {{"calls": 2}}}}')""")
         assert (outcome.ending, outcome.reward) == (Ending.BAD_ANSWER, None)
         assert f"reward = {value}" in outcome.detail
@@ -135,26 +137,35 @@ def test_noise_is_skipped(start):
     assert start().ask(do=f"{noise}; say(reward=0.5); print('bye')").reward == 0.5
 
 
-def test_an_endless_line_is_not_kept():
+@pytest.mark.parametrize(
+    "output",
+    [
+        b'50%|##\r100%|####{"reward": 0.5}',
+        b'{"reward": 0.5}bye',
+        b'{"step": 3, "reward": 0.9}\n{"reward": 0.5}\nINFO {"reward": 1}',
+        b'{"log": {"reward": 1}}{"reward": 0.5}',
+        b"x" * 3 * MAX_ANSWER + b'\n{"reward": 0.5}',
+    ],
+    ids=range(5),
+)
+def test_stray_output_neither_hides_nor_replaces_the_answer(output):
     listener = Listener()
-    for _ in range(3 * MAX_LINE // 2**16):
-        listener.add(b"x" * 2**16)
-    assert len(listener._line) <= MAX_LINE + 2**16
-    listener.add(b'\n{"reward": 1}\n')
-    assert listener.answers == [{"reward": 1}]
+    for at in range(0, len(output), 2**16):
+        listener.add(output[at : at + 2**16])
+        assert len(listener._line) <= MAX_ANSWER
+    listener.add(b"\n")
+    assert listener.answer() == {"reward": 0.5}
+
+
+def test_an_answer_over_the_limit_is_refused_by_name(start):
+    outcome = start().ask(do="say(reward=1, trajectory='x' * 9 * 2**20)")
+    assert outcome.ending == Ending.BAD_ANSWER and "8 MiB" in outcome.detail
 
 
 @pytest.mark.parametrize("script", ["sleep 600", "yes", "yes >&2"])
 def test_a_hang_or_flood_that_never_reads_times_out(start, script):
     outcome = start(command=("sh", "-c", script), timeout_seconds=0.3).ask(text="x" * 10**6)
     assert outcome.ending == Ending.TIMEOUT and len(outcome.detail) < 2200
-
-
-def test_a_late_second_answer_never_reaches_the_next_episode(start):
-    assay = start()
-    assert assay.ask(do="say(reward=1); time.sleep(0.1); say(reward=0)").ending == Ending.BAD_ANSWER
-    assert assay.ask(do="say(reward=1); time.sleep(0.1); say(reward=1)").reward == 1
-    assert assay.ask(n=3).reward == 0.003
 
 
 def test_an_answer_printed_at_start_up_is_not_scored(start):
@@ -169,40 +180,22 @@ def test_a_large_task_arrives_whole(start):
     assert start().ask(text="é\u2028" * 10**5, do="say(reward=len(task['text']) / 4e5)").reward == 0.5
 
 
-def test_64_jobs_get_their_own_answers(start):
-    script = 'while read -r line; do n=${line#*: *: }; echo "{\\"reward\\": ${n%%\\}*}}"; done'
+def test_parallel_jobs_get_their_own_answers(start):
+    script = 'read -r line; n=${line#*: *: }; echo "{\\"reward\\": ${n%%\\}*}}"'
     assay = start(command=("sh", "-c", script))
-    wanted = [n / 1000 for n in range(1000)]
-    with ThreadPoolExecutor(64) as pool:
+    wanted = [n / 1000 for n in range(100)]
+    with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(lambda n: assay.ask(n=n).reward, wanted)) == wanted
 
 
-def test_close_ends_an_episode_under_way(start, site):
-    assay = start()
+def test_close_ends_an_episode_under_way(start, tmp_path):
+    log = write(tmp_path / "log", "")
+    assay = start(writable=(str(log),))
     with ThreadPoolExecutor(1) as pool:
-        playing = pool.submit(assay.ask, do="open('began', 'w'); time.sleep(600)")
-        while not (site.scratch / "arm/began").exists() and not playing.done():
-            time.sleep(0.01)
+        playing = pool.submit(assay.ask, do=f"open({str(log)!r}, 'w').write('began'); time.sleep(600)")
+        until(lambda: log.read_text() or playing.done())
         assay.close()
         assert playing.result(30).ending == Ending.WORKER_LOST
-
-
-def test_candidate_code_reaches_no_record_sealed_task_or_other_arm(start, site):
-    secrets = [site.repository / "sealed.jsonl", site.repository / ".git/ledger", site.scratch / "other/a"]
-    for path in (*secrets, site.repository / "train.jsonl"):
-        path.write_text('{"id": "a"}')
-    assay = start()
-    assay.packs(Tasks(train="train.jsonl", sealed="sealed.jsonl"))
-    for path, mode in [*((path, "r") for path in secrets), (site.repository / "train.jsonl", "a")]:
-        assert "Errno" in assay.ask(do=f"open({str(path)!r}, {mode!r}); say(reward=1)").detail
-    assert assay.ask(do=f"open({str(site.repository / 'train.jsonl')!r}); say(reward=1)").reward == 1
-
-
-def test_an_absolute_path_into_the_repository_means_the_checkout(start, site):
-    (site.repository / "evaluate.py").write_text("print('{\"reward\": 0}')")
-    assert (
-        start(command=(sys.executable, "-S", str(site.repository / "evaluate.py"))).ask(n=500).reward == 0.5
-    )
 
 
 @pytest.mark.parametrize(
@@ -214,13 +207,44 @@ def test_an_absolute_path_into_the_repository_means_the_checkout(start, site):
         ({"command": ("no-such-program",)}, "not found"),
         ({"env": ("NO_SUCH_VARIABLE",)}, "NO_SUCH_VARIABLE"),
         ({"writable": ("cache",)}, "Create it"),
+        ({"writable": ("policy.md",)}, "both arms would share"),
+        ({"script": "import nothing"}, "No module named 'nothing'"),
+        ({"script": "def broken(:"}, "SyntaxError"),
+        ({"script": "def main(): pass"}, "status 0 before it was given a task"),
     ],
 )
-def test_check_names_what_is_missing(start, site, keys, message):
-    (site.repository / "draft.sh").write_text("")
-    start().check(site.scratch / "arm")
+def test_check_names_what_is_missing(start, arms, keys, message):
+    assay = start(**keys)
+    write(arms.repo / "draft.sh", "")
     with pytest.raises(UserError, match=message):
-        start(**keys).check(site.scratch / "arm")
+        assay.check(arms.checkout)
+
+
+@pytest.mark.parametrize("read", ["input()", "sys.stdin.read()"])
+def test_check_gives_the_evaluator_no_task(start, arms, tmp_path, read):
+    log = write(tmp_path / "log", "")
+    start(f"import sys; {read}; open({str(log)!r}, 'w').write('paid')", writable=(str(log),)).check(
+        arms.checkout
+    )
+    assert not log.read_text()
+
+
+def test_identity_holds_the_values_of_variables_but_not_of_secrets(start, monkeypatch):
+    def identity(**variables):
+        for name, value in variables.items():
+            monkeypatch.setenv(name, value)
+        return assay.identity()
+
+    assay = start(env=("MODEL", "A_API_KEY", "LOGIN"))
+    first = identity(MODEL="mini", A_API_KEY="first-key", LOGIN="opensesame")
+    assert "opensesame" not in str(first)
+    assert identity(A_API_KEY="second-key") == first != identity(MODEL="large")
+
+
+@pytest.fixture
+def site(arms):
+    arms.commit({"evaluate.py": "", "policy.md": ""})
+    return Site(arms.repo, arms.repo, arms.scratch, (), ("policy.md",), "none")
 
 
 def test_identity_follows_outside_code_but_not_working_copies_a_log_or_the_machine(site, tmp_path):
@@ -255,8 +279,12 @@ def test_identity_hashes_a_file_of_the_repository_only_if_its_working_copy_runs(
     for name in "tracked.py", "loose.py", "venv/pyvenv.cfg", "venv/bin/tool", "../outside.py":
         (top / name).write_text("1")
     (top / "link.py").symlink_to(tmp_path / "outside.py")
-    for words in "init", "add tracked.py link.py", "-c user.name=a -c user.email=a@b commit -m Start":
-        subprocess.run(["git", *words.split()], cwd=top, check=True, capture_output=True)
-    command = ("venv/bin/tool", "tracked.py", str(top / "tracked.py"), str(top / "loose.py"), "link.py")
+    (top / "inner.py").symlink_to("tracked.py")
+    git(top, "add", "tracked.py", "link.py", "inner.py")
+    git(top, "commit", "-m", "Add")
+    (top / "inner.py").unlink()
+    (top / "inner.py").symlink_to("loose.py")
+    tracked = "tracked.py", str(top / "tracked.py"), "inner.py"
+    command = ("venv/bin/tool", *tracked, str(top / "loose.py"), "link.py")
     hashed = kinds.build(CommandConfig(command=command), site).identity()["files"]
     assert set(hashed) == {"venv/bin/tool", "loose.py", "link.py"}

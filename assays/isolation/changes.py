@@ -1,0 +1,72 @@
+"""What an episode changed in a folder, and taking back what it only added."""
+
+import filecmp
+import os
+import stat
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from artifacts.checkout import remove, stamp
+
+
+class Changes:
+    def __init__(self, written: Path, shown: Path | None = None, below: Sequence[Path] = ()) -> None:
+        """Writes land in `written`. If that is a layer, it is `shown` above the folders `below`."""
+        self._written, self._shown, self._below = written, shown or written, below
+        self.accept()
+
+    def accept(self) -> None:
+        """Take the folder as it is now for its clean state."""
+        self._clean = {"": _stamp(self._written.stat())}
+        folders = [""]
+        while folders:
+            for path, status in self._listing(folders.pop()):
+                self._clean[path] = _stamp(status)
+                if stat.S_ISDIR(status.st_mode) and os.access(self._written / path, os.R_OK | os.X_OK):
+                    folders.append(path)
+
+    def find(self) -> tuple[list[str], list[str]]:
+        """The paths that are new, and those that were altered or removed, even if they were put back."""
+        if _stamp(self._written.stat()) != self._clean[""]:
+            return [], [""]
+        new, altered, seen, folders = [], [], {""}, [""]
+        while folders:
+            for path, status in self._listing(folders.pop()):
+                seen.add(path)
+                if path not in self._clean and (original := self._original(path)):
+                    self._clean[path] = _stamp(status) if self._copied(path, original) else ()
+                if path not in self._clean:
+                    new.append(path)
+                elif _stamp(status) != self._clean[path]:
+                    altered.append(path)
+                elif stat.S_ISDIR(status.st_mode):
+                    folders.append(path)
+        return new, altered + [path for path in self._clean if path not in seen]
+
+    def remove(self, paths: list[str]) -> None:
+        for path in paths:
+            remove(self._shown / path)
+
+    def _listing(self, folder: str) -> Iterator[tuple[str, os.stat_result]]:
+        with os.scandir(f"{self._written}/{folder}") as items:
+            for item in items:
+                yield f"{folder}/{item.name}" if folder else item.name, item.stat(follow_symlinks=False)
+
+    def _original(self, path: str) -> Path | None:
+        return next((folder / path for folder in self._below if os.path.lexists(folder / path)), None)
+
+    def _copied(self, path: str, original: Path) -> bool:
+        """Whether this came into the layer unchanged: a folder on the way, or a database that was read."""
+        copy = self._written / path
+        if copy.lstat().st_mode != (mode := original.lstat().st_mode):
+            return False
+        if stat.S_ISDIR(mode):  # The kernel marks a folder that was removed and made again.
+            return "user.overlay.opaque" not in os.listxattr(copy)
+        if not stat.S_ISREG(mode):
+            return False
+        with copy.open("rb") as file:
+            return file.read(15) == b"SQLite format 3" and filecmp.cmp(copy, original, shallow=False)
+
+
+def _stamp(status: os.stat_result) -> tuple[int, ...]:
+    return (status.st_mode, status.st_ino) if stat.S_ISDIR(status.st_mode) else stamp(status)
