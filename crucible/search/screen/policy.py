@@ -4,7 +4,7 @@
 rebuild it, and `next` changes nothing.
 """
 
-from collections import Counter, defaultdict, deque
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
@@ -13,7 +13,8 @@ import numpy as np
 from contracts.contract import Pack
 from contracts.statistics import Families, Floats
 from crucible.search.screen.breakage import Breakage, Suspect
-from crucible.search.screen.model import ON_A_CHECK, WINDOW, Effect, Model, Observation
+from crucible.search.screen.checks import Checks
+from crucible.search.screen.model import WINDOW, Effect, Model, Observation
 
 State = Literal["open", "adopted", "dropped", "invalid"]
 
@@ -40,8 +41,6 @@ LATE = 100
 """An edit that would get fewer episodes than this is not asked for."""
 UNTRIED, RAREST = 0.35, 0.08
 """The share of the mixes that a new edit is on in, and the least that an open one is on or off in."""
-CHECKS = 6
-"""So many checks have a model of their own. Further ones share one, and so do the absolute checks."""
 VETTING = 100
 """Where checks can veto the draft, an edit is on in this many episodes before it is adopted for good."""
 POWER = 1.3
@@ -125,18 +124,14 @@ class Screening:
         adopting: bool = True,
     ) -> None:
         """Without `adopting`, edits are only measured: none is adopted or dropped, and nothing confirmed."""
-        self._pack, self._seed, self._jobs, self._adopting = pack, seed % 2**64, jobs, adopting
-        self._model = Model(pack, window=None if adopting else 10 * WINDOW)
-        self._breakage, self._absolute = Breakage(), frozenset(absolute_checks)
-        self._vetoes: defaultdict[int, Breakage] = defaultdict(Breakage)
-        """For each task, who fails an absolute check on it. One such failure would sink the whole draft."""
+        self._seed, self._jobs, self._adopting = seed % 2**64, jobs, adopting
+        self._model = Model(pack, window=WINDOW if adopting else 10 * WINDOW)
+        self._breakage, self._checks = Breakage(), Checks(pack, absolute_checks)
         self._suspects: set[Suspect] = set()
+        """Of breaking the code or an absolute check."""
         self._culprits: dict[int, Settle] = {}
-        self._checks: dict[str | bool, tuple[set[str], Model]] = {}
-        """By name. True stands for the absolute checks, and False for those beyond `CHECKS`."""
-        self._recent: deque[Observation] = deque(maxlen=WINDOW)
-        self._checked: Counter[int] = Counter()
-        """The scored episodes that each edit was on in."""
+        self._exposure: Counter[int] = Counter()
+        """The episodes that each edit was on in while it was open."""
         self._members: list[list[int]] = [[] for _ in range(pack.families)]
         self._family: list[int] = Families(pack).of_task.tolist()
         for task, family in enumerate(self._family):
@@ -160,18 +155,17 @@ class Screening:
     def observe(self, observations: Sequence[Observation]) -> None:
         """One round, in any order. Episodes that were never played are left out."""
         self._played += len(observations)
-        ran: dict[frozenset[int], bool] = {}
         for each in observations:
             self._trials[each.task] = max(self._trials[each.task], each.trial + 1)
-            if each.broke or each.reward is not None:
-                ran[each.edits] = ran.get(each.edits, False) or not each.broke or bool(each.reward)
-        self._breakage.observe(ran)
-        counted = [
-            each for each in observations if ran.get(each.edits) and (each.broke or each.reward is not None)
-        ]
-        counted.sort(key=lambda each: (each.trial, each.task, sorted(each.edits)))
-        self._model.observe(counted, list(self._open), self.draft)
-        self._observe_checks([each for each in counted if each.reward is not None])
+        told = [each for each in observations if each.broke or each.reward is not None]
+        ran = {each.edits for each in told if each.reward or not each.broke}
+        self._breakage.observe({each.edits: each.edits in ran for each in told})
+        told = [each for each in told if each.edits in ran]
+        told.sort(key=lambda each: (each.trial, each.task, sorted(each.edits)))
+        self._model.observe(told, list(self._open), self.draft)
+        self._checks.observe([each for each in told if each.reward is not None], list(self._open), self.draft)
+        for mix, count in Counter(each.edits for each in told).items():
+            self._exposure.update(dict.fromkeys(mix - self.draft, count))
         self._blame()
 
     def settle(self, number: int, state: State) -> None:
@@ -199,7 +193,7 @@ class Screening:
         if proposals and (room := self._room(spare)) and (due or len(self._open) < 2):
             return Ask(room)
         untried = self._open.keys().isdisjoint(self._model.beliefs) and not self._suspects
-        direct = len(self._open) == 1 or 0 < len(self._open) * (spare < ROUND)
+        direct = self._open and (len(self._open) == 1 or spare < ROUND)
         if direct and untried and self.draft in self._judged and spare >= 0:
             return Confirm(self._mix(self._open))
         if self._open and spare > 0:
@@ -212,32 +206,9 @@ class Screening:
         self._open.get(first, set()).add(second)
         self._open.get(second, set()).add(first)
 
-    def _observe_checks(self, episodes: list[Observation]) -> None:
-        """A check gets a model when it first fails, with passing it as the reward."""
-        self._recent.extend(episodes)
-        for mix, count in Counter(each.edits for each in episodes).items():
-            self._checked.update(dict.fromkeys(mix - self.draft, count))
-        held: defaultdict[int, dict[frozenset[int], bool]] = defaultdict(dict)
-        for each in episodes if self._absolute else ():
-            fine = self._absolute.isdisjoint(each.failed_checks)
-            held[each.task][each.edits] = fine and held[each.task].get(each.edits, True)
-        for task, mixes in held.items():
-            self._vetoes[task].observe(mixes)
-        known = set(self._checks)
-        for name in sorted(set().union(*(each.failed_checks for each in episodes))):
-            own = name in self._checks or len(self._checks) < CHECKS
-            key = True if name in self._absolute else own and name
-            if key not in self._checks:
-                self._checks[key] = set(), Model(self._pack, ON_A_CHECK)
-            self._checks[key][0].add(name)
-        for key, (names, model) in self._checks.items():
-            fed = episodes if key in known else self._recent
-            passed = [each._replace(reward=float(names.isdisjoint(each.failed_checks))) for each in fed]
-            model.observe(passed, list(self._open), self.draft)
-
     def _blame(self) -> None:
         self._suspects = set()
-        for breakage in *self._vetoes.values(), self._breakage:
+        for breakage in *self._checks.traces.values(), self._breakage:
             self._suspects.update(breakage.suspicion)
             for first, *second in breakage.culprits:
                 if second:
@@ -284,21 +255,16 @@ class Screening:
         bar = self._model.promise * (DROP_SCARCE + (DROP_PLENTY - DROP_SCARCE) * plenty)
         beliefs = {n: belief for n in self._open if (belief := self._model.beliefs.get(n))}
         for number, belief in sorted(beliefs.items(), key=lambda item: -item[1].mean):
-            risk = self._risk(number)
+            risk = self._checks.risk(number)
             if risk > 0.9:
                 return Settle(number, "dropped", "fails_check")
-            vetted = self._checked[number] >= VETTING or not (self._checks or self._absolute)
+            vetted = self._exposure[number] >= VETTING or not self._checks.matter
             sure = vetted and belief.downside < ADOPT * belief.upside if spare > 0 else belief.mean > 0
             if sure and risk < 0.3 and not self._may_break_draft(number):
                 return Settle(number, "adopted", "helps")
-            if belief.upside < bar and belief.mean < 0 and self._checked[number] >= HEARING * (1 - plenty):
+            if belief.upside < bar and belief.mean < 0 and self._exposure[number] >= HEARING * (1 - plenty):
                 return Settle(number, "dropped", "no_gain")
         return None
-
-    def _risk(self, number: int) -> float:
-        """The chance that the edit makes some check fail."""
-        beliefs = (model.beliefs.get(number) for _, model in self._checks.values())
-        return max((belief.harmful for belief in beliefs if belief), default=0.0)
 
     def _may_break_draft(self, number: int) -> bool:
         edits = self.draft | {number}
@@ -330,9 +296,8 @@ class Screening:
         return Play(list(dict.fromkeys(episodes))[:size])
 
     def _next_task(self, family: int, trials: list[int]) -> int:
-        suspect = [
-            task for task, veto in self._vetoes.items() if veto.suspicion and self._family[task] == family
-        ]
+        traces = self._checks.traces
+        suspect = [task for task in self._members[family] if task in traces and traces[task].suspicion]
         return min(suspect or self._members[family], key=trials.__getitem__)
 
     def _floor(self) -> int:
@@ -359,12 +324,12 @@ class Screening:
         if not self._adopting:
             return np.ones(len(self._members))
         worth = self._model.worth**SHARP
-        if self._absolute:
+        if self._checks.absolute:
             worth += worth.mean()  # One failure anywhere is a veto, so no family may go unplayed.
-            for task, veto in self._vetoes.items():
+            for task, veto in self._checks.traces.items():
                 worth[self._family[task]] += 10 * worth.mean() * bool(veto.suspicion)
-        for _, model in self._checks.values():
-            worth = worth + model.worth**SHARP / len(self._checks)
+        for each in self._checks.worth:
+            worth += each**SHARP / len(self._checks.worth)
         return worth
 
     def _mix(self, wanted: Iterable[int]) -> frozenset[int]:
