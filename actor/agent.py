@@ -46,6 +46,8 @@ class Limits:
     repeats: int = 8
     """Rounds in a row with the same calls and the same results."""
     seconds: float = float("inf")
+    cost_usd: float | None = None
+    """No call starts once this much is known to be spent."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,7 +110,7 @@ class _Loop:
         checks = Checks(self.plan, agent.middleware, agent.hooks, agent.grants, agent.approver)
         self.batch = Batch(conversation, checks, "openai-compatible" if agent.model.direct else "litellm")
         self.contract = agent.contract or agent.instructions
-        self.deadline = float("inf")
+        self.deadline, self.verifier = float("inf"), agent.verifier
 
     @property
     def request(self) -> RequestState:
@@ -135,14 +137,15 @@ class _Loop:
         agent, conversation, request = self.agent, self.conversation, self.request
         request.stop_reason = None
         self.deadline = time.monotonic() + agent.limits.seconds - request.seconds
+        self.verifier = agent.verifier and replace(agent.verifier, until=self.deadline)
         window, restored = Window(agent.instructions, conversation), True
         while True:
             if agent.interrupted():
                 raise Stop(StopReason.INTERRUPTED, "It was told to stop.")
+            if request.candidate is None or (self.verifier and request.verdict is None):
+                self._check_limits()
             if request.candidate is not None:
-                conclude(conversation, self.contract, agent.verifier, agent.hooks, agent.limits.repairs)
-            elif time.monotonic() >= self.deadline:
-                raise Stop(StopReason.TIME_LIMIT, f"It used its {agent.limits.seconds:g} seconds.")
+                conclude(conversation, self.contract, self.verifier, agent.hooks, agent.limits.repairs)
             elif conversation.pending():
                 self.batch.run(self.deadline, restored, agent.interrupted)
             elif conversation.steps[-1].kind == "result" and request.closed_round < request.rounds:
@@ -152,6 +155,21 @@ class _Loop:
             else:
                 self._record(self._ask(window))
                 restored = False
+
+    def _check_limits(self) -> None:
+        limits = self.agent.limits
+        if time.monotonic() >= self.deadline:
+            raise Stop(StopReason.TIME_LIMIT, f"It used its {limits.seconds:g} seconds.")
+        if limits.cost_usd is None:
+            return
+        if self.request.usage.known("cost_usd") >= limits.cost_usd:
+            raise Stop(StopReason.COST_LIMIT, f"It used its ${limits.cost_usd:g}.")
+        last = self.conversation.steps[-1]
+        if last.kind == "reply" and last.usage.cost_usd is None and not last.usage.known("cost_usd"):
+            detail = (
+                f"The price of {self.agent.model.name} is unknown, so no cost limit can hold. Leave it out."
+            )
+            raise Stop(StopReason.COST_LIMIT, detail)
 
     def _bind(self) -> Plan:
         """A conversation keeps the plan that it began with. Later runs can only narrow it."""
@@ -166,6 +184,8 @@ class _Loop:
 
     def _delegate(self, plan: Plan, task: str, conversation: Conversation) -> Outcome:
         limits = replace(self.agent.limits, seconds=self.deadline - time.monotonic())
+        if limits.cost_usd is not None:
+            limits = replace(limits, cost_usd=limits.cost_usd - self.request.usage.known("cost_usd"))
         sub_agent = replace(self.agent, plan=plan, delegates=False, limits=limits)
         return sub_agent.run(task, conversation, key="delegated")
 
@@ -226,7 +246,7 @@ class _Loop:
         request.last_round, request.closed_round = seen, request.rounds
         if request.repeats >= self.agent.limits.repeats:
             raise Stop(StopReason.NO_PROGRESS, f"It made the same calls {request.repeats} times in a row.")
-        if self.agent.verifier and self.agent.verifier.reflect(self.conversation, self.contract):
+        if self.verifier and self.verifier.reflect(self.conversation, self.contract):
             self.conversation.save()
 
     def _end(self, stop: Stop) -> None:

@@ -3,6 +3,7 @@
 import json
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from actor import atif, terminal
@@ -11,13 +12,21 @@ from actor.assembly import agent_from_options
 from actor.home import Home
 from actor.memory.conversation import Conversation
 from actor.options import AgentOptions
-from actor.outcome import Outcome
+from actor.outcome import Outcome, StopReason
 from actor.redaction import redact
 from artifacts import durable
+from artifacts.lock import is_held
 from contracts.errors import UserError
 
+_SAME_COMMAND_CARRIES_ON = (
+    StopReason.INTERRUPTED,
+    StopReason.PROVIDER_ERROR,
+    StopReason.NEEDS_RECONCILIATION,
+    StopReason.CHECKPOINT_FAILED,
+)
 
-def serve(options: AgentOptions, prompt: str | None, resume: str | None) -> dict[str, Any]:
+
+def serve(options: AgentOptions, prompt: str | None, resume: str | None, new: bool = False) -> dict[str, Any]:
     if not (prompt or "").strip() and (prompt is not None or not resume):
         raise UserError("Give a PROMPT, or --resume ID to carry a request on.")
     home, notes = Home(), list[str]()
@@ -36,9 +45,28 @@ def serve(options: AgentOptions, prompt: str | None, resume: str | None) -> dict
             approver=terminal.approve if terminal.has_human() else None,
             observers=[*agent.observers, terminal.watch],
         )
+        marker = home.unfinished(agent.labels["workspace"], prompt or "")
+        if not (resumed or new) and (resumed := _unfinished(home, marker, prompt, stack)):
+            tell("This request was left unfinished, and carries on. To begin anew, give --new.")
         conversation = resumed or stack.enter_context(home.conversation())
+        if not resume:
+            durable.write(marker, conversation.id)
         terminal.tell(f"Conversation {conversation.id}")
-        return answer(agent, prompt, conversation) | {"notes": notes}
+        document = answer(agent, prompt, conversation) | {"notes": notes}
+        if document["stop_reason"] not in _SAME_COMMAND_CARRIES_ON:
+            marker.unlink(missing_ok=True)
+        return document
+
+
+def _unfinished(home: Home, marker: Path, prompt: str | None, stack: ExitStack) -> Conversation | None:
+    """Beginning anew would repeat its effects. One that another process is serving is not ours."""
+    try:
+        conversation = stack.enter_context(home.existing(marker.read_text()))
+    except (FileNotFoundError, UserError):
+        return None
+    assert conversation.folder
+    ours = not is_held(conversation.folder / "lock") and _new_request(prompt, conversation) is None
+    return conversation if ours else None
 
 
 def answer(agent: Agent, prompt: str | None, conversation: Conversation) -> dict[str, Any]:

@@ -11,11 +11,12 @@ from pydantic import Field
 
 from actor.agent import Agent, Limits
 from actor.calls.plan import Plan, ToolSpec
+from actor.cascade import CascadeFile, load_cascade
 from actor.chat import ChatModel
 from actor.chat.catalogue import LARGE
 from actor.home import PROJECT_FILE, Home, project_servers
 from actor.hooks import Hook, program
-from actor.judges import ChatJudge, Judge, jev_from_keys
+from actor.judges import ChatJudge, JevJudge, Judge, jev_from_keys
 from actor.options import AgentOptions, names
 from actor.redaction import redact
 from actor.settings import Settings, shaped
@@ -23,7 +24,8 @@ from actor.tools.files import file_tools
 from actor.tools.shell import shell_tool
 from actor.tools.web import web_tool
 from actor.tools.workspace import Workspace
-from actor.verification.verifier import Verifier
+from actor.verification.questions import FINAL
+from actor.verification.verifier import Verifier, form_of
 from artifacts.inputs import MIB, decode, read_bytes
 from artifacts.settings import validated
 from contracts.errors import UserError
@@ -135,6 +137,8 @@ def agent_from_options(
         allow=allow,
         tell=tell,
     ) as agent:
+        if "cascade" in labels:
+            agent = replace(agent, verifier=_cascade(Path(labels["cascade"]), labels, options.reflect_every))
         if options.computer:
             from actor.tools.computer import computer_tools
 
@@ -145,7 +149,12 @@ def agent_from_options(
             agent.without(*without),
             instructions=f"{agent.instructions}\n\n{labels.get('contract', '')}".strip(),
             labels={**agent.labels, **labels},
-            limits=Limits(rounds=options.max_rounds, repairs=options.max_repairs, seconds=seconds),
+            limits=Limits(
+                rounds=options.max_rounds,
+                repairs=options.max_repairs,
+                seconds=seconds,
+                cost_usd=options.max_cost,
+            ),
         )
 
 
@@ -161,6 +170,7 @@ def _labels(options: AgentOptions, stored: Mapping[str, str]) -> dict[str, str]:
         "model": options.model,
         "judge": options.judge,
         "judge_model": options.judge_model,
+        "cascade": options.cascade and options.cascade.resolve(),
         "workspace": folder,
     }
     labels = {**stored, **{name: str(value) for name, value in named.items() if value}}
@@ -169,6 +179,23 @@ def _labels(options: AgentOptions, stored: Mapping[str, str]) -> dict[str, str]:
     if options.contract:
         labels["contract"] = redact(decode(read_bytes(options.contract, MIB), options.contract))
     return labels
+
+
+def _cascade(path: Path, labels: Mapping[str, str], reflect_every: int) -> Verifier:
+    """Engines that are known only from a log are taken to be Jev and the LLM judge."""
+    file, llm = CascadeFile.read(path), ChatJudge(model=_model(labels.get("judge_model", labels["model"])))
+    form = form_of(file)
+    if not file.engine.settings and not (file.engine.model and file.baseline.model):
+        raise UserError(
+            f"{path} does not say which models it was fitted on. Write it with `handover --study`."
+        )
+    cascade = load_cascade(
+        path,
+        engine=None if file.engine.settings else JevJudge(model=file.engine.model),
+        baseline=None if file.baseline.settings else llm,
+        questions=file.questions or FINAL[form],
+    )
+    return Verifier.of(cascade, reflect_every)
 
 
 def _model(name: str) -> ChatModel:

@@ -19,12 +19,20 @@ app.add_typer(doors.app)
 
 @app.command()
 @with_agent_options()
-def run(options: AgentOptions, prompt: Prompt = None, resume: Resume = None, as_json: Json = False) -> None:
+def run(
+    options: AgentOptions,
+    prompt: Prompt = None,
+    resume: Resume = None,
+    new: Annotated[
+        bool, typer.Option("--new", help="Begin anew, though this request is unfinished.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
     """Serve one request. The answer is delivered only if the judge finds it supported."""
     from actor.answering import serve
     from actor.outcome import StopReason
 
-    document = serve(options, sys.stdin.read() if prompt == "-" else prompt, resume)
+    document = serve(options, sys.stdin.read() if prompt == "-" else prompt, resume, new)
     finish(document, as_json, terminal.show_outcome, StopReason(document["stop_reason"]).exit_code)
 
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sqlite3
 import uuid
 from pathlib import Path
 from typing import Any
@@ -41,24 +42,19 @@ class Home:
             raise UserError(f"There is no conversation {id} in {self.folder}. See: crucible agent list")
         return self.conversation(id)
 
+    def unfinished(self, *command: str) -> Path:
+        """A file that names the conversation of this command, for as long as it is unfinished."""
+        return self.folder / "unfinished" / sha256(ascii(command).encode())
+
     def summaries(self) -> list[dict[str, Any]]:
         """The latest first."""
         found = []
         for file in self.folder.glob(f"conversations/*/{FILE}"):
-            with Conversation(file.parent) as conversation:
-                if steps := conversation.steps:
-                    state = conversation.state
-                    found.append(
-                        {
-                            "id": conversation.id,
-                            "updated": steps[-1].at,
-                            "request": steps[state.request.start].text,
-                        }
-                        | {
-                            "stop_reason": state.request.stop_reason,
-                            **{key: state.labels.get(key) for key in ("model", "workspace")},
-                        }
-                    )
+            try:
+                found += _summary(file.parent)
+            except (sqlite3.Error, UserError, ValueError, LookupError) as error:
+                damaged = {"id": file.parent.name, "updated": file.stat().st_mtime, "stop_reason": "damaged"}
+                found.append(damaged | {"request": str(error), "model": None, "workspace": None})
         return sorted(found, key=lambda summary: -summary["updated"])
 
     def trusts(self, workspace: Path, name: str, server: Server) -> bool:
@@ -79,6 +75,22 @@ class Home:
         if not re.fullmatch(r"[A-Za-z0-9][\w.-]{0,127}", id, re.ASCII):
             raise UserError(f"{id!r} is not the id of a conversation. See: crucible agent list")
         return self.folder / "conversations" / id
+
+
+def _summary(folder: Path) -> list[dict[str, Any]]:
+    """Empty for a conversation that never began."""
+    with Conversation(folder) as conversation:
+        steps, state = conversation.steps, conversation.state
+        return [
+            {
+                "id": conversation.id,
+                "updated": last.at,
+                "request": steps[state.request.start].text,
+                "stop_reason": state.request.stop_reason,
+                **{key: state.labels.get(key) for key in ("model", "workspace")},
+            }
+            for last in steps[-1:]
+        ]
 
 
 def project_servers(workspace: Path) -> dict[str, Server]:

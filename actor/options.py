@@ -48,6 +48,9 @@ class AgentOptions:
     model: Model = None
     judge: Judge = None
     judge_model: JudgeModel = None
+    cascade: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A cascade from jev-eval, to be the judge.")
+    ] = None
     workspace: Folder = None
     allow: Allow = None
     without: Without = None
@@ -61,6 +64,9 @@ class AgentOptions:
     max_rounds: Annotated[int, typer.Option(min=1, help="Replies of the model for one request.")] = 100
     max_repairs: Annotated[int, typer.Option(min=0, help="Further tries after a negative verdict.")] = 2
     max_seconds: Annotated[int | None, typer.Option(min=1, help="For one request.")] = None
+    max_cost: Annotated[
+        float | None, typer.Option(min=0, metavar="USD", help="For one request, with judge and sub-agents.")
+    ] = None
     reflect_every: Annotated[int, typer.Option(min=0, help="Tool rounds between reflections; 0: none.")] = 1
 
 

@@ -18,6 +18,7 @@ class StopReason(StrEnum):
     CONTEXT_OVERFLOW = "context_overflow"
     ROUND_LIMIT = "round_limit"
     TIME_LIMIT = "time_limit"
+    COST_LIMIT = "cost_limit"
     INTERRUPTED = "interrupted"
     NO_PROGRESS = "no_progress"
     NEEDS_RECONCILIATION = "needs_reconciliation"

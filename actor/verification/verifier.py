@@ -2,10 +2,11 @@
 
 import time
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, cast
 
 from actor import judges
 from actor.cascade import Cascade, CascadeFile
+from actor.chat import ChatModel
 from actor.memory.conversation import Conversation
 from actor.memory.steps import Step
 from actor.outcome import Review, Stop, StopReason
@@ -28,6 +29,22 @@ def form_of(file: CascadeFile) -> Literal["choice", "noul"]:
 
 
 @dataclass(frozen=True)
+class _Timed:
+    """A judge each of whose calls ends by a deadline. One that runs in this process cannot be cut short."""
+
+    judge: judges.Judge
+    until: float
+
+    def __getattr__(self, name: str) -> Any:
+        judge, left = self.judge, max(self.until - time.monotonic(), 0.001)
+        if isinstance(model := getattr(judge, "model", None), ChatModel) and left < model.timeout:
+            judge = cast(Any, judge).model_copy(update={"model": model.model_copy(update={"timeout": left})})
+        elif isinstance(judge, judges.JevJudge) and left < judge.timeout:
+            judge = judge.model_copy(update={"timeout": left})
+        return getattr(judge, name)
+
+
+@dataclass(frozen=True)
 class Verifier:
     judge: judges.Judge
     form: Literal["choice", "noul"] = "choice"
@@ -42,6 +59,8 @@ class Verifier:
     questions: Questions | None = None
     """The final check in other words than ours: those that a threshold was fitted on."""
     fitted: CascadeFile | None = None
+    until: float = float("inf")
+    """By `time.monotonic`. No call to a provider outlasts it."""
 
     @classmethod
     def of(cls, cascade: Cascade, reflect_every: int = 1) -> Self:
@@ -73,7 +92,8 @@ class Verifier:
         review = self._decide(conversation, "final", state, self.questions or FINAL[self.form])
         if review.verdict is None:
             detail = f"The judge gave no verdict. {review.problem}"
-            raise Stop(StopReason.VERIFICATION_ERROR, detail, review.fault)
+            late = time.monotonic() >= self.until
+            raise Stop(StopReason.TIME_LIMIT if late else StopReason.VERIFICATION_ERROR, detail, review.fault)
         if review.verdict == INSUFFICIENT and any(
             "images_not_shown" in o for o in state["tool_observations"]
         ):
@@ -94,7 +114,7 @@ class Verifier:
 
     def _decide(self, conversation: Conversation, purpose: str, state: Any, questions: Questions) -> Review:
         facts = {"purpose": purpose, "round": conversation.state.request.rounds}
-        retry = self.retry if purpose == "final" else Retry(retries=0)
+        retry = replace(self.retry, until=self.until) if purpose == "final" else Retry(retries=0)
         conversation.add_review(review := self._ask(self.judge, state, questions, retry, facts))
         sure = review.verdict is not None and exact(review.confidence or 0) >= exact(self.threshold)
         if self.fallback is not None and review.fault is None and not sure:
@@ -110,7 +130,12 @@ class Verifier:
         found: dict[str, Any]
         try:
             judgment = judges.ask(
-                judge, state, questions, tolerance=self.tolerance, retry=retry, keep=calls.append
+                cast(judges.Judge, _Timed(judge, self.until)),
+                state,
+                questions,
+                tolerance=self.tolerance,
+                retry=retry,
+                keep=calls.append,
             )
         except CallError as error:
             found = {"verdict": None, "problem": str(error), "fault": error.ending, "usage": error.usage}

@@ -120,7 +120,7 @@ def test_approval_goes_to_the_terminal():
 def test_a_damaged_conversation_is_named(agent, home):
     (home / "conversations/lost").mkdir(parents=True)
     (home / "conversations/lost/checkpoints.sqlite").write_text("not a database")
-    assert "lost/checkpoints.sqlite" in agent("list")[1]["error"]
+    assert "lost/checkpoints.sqlite" in agent("list")[1]["conversations"][0]["request"]
 
 
 def test_killed_between_an_append_and_its_confirmation_it_resumes_without_appending_twice(agent, home):
@@ -205,3 +205,24 @@ def test_with_no_usable_home_it_names_the_fix(agent, monkeypatch, home):
     monkeypatch.setattr("pwd.getpwuid", nobody)
     for code, document in (unwritable, agent(*RUN)):
         assert code == 2 and "CRUCIBLE_AGENT_HOME" in document["error"]
+
+
+def test_the_same_command_carries_an_unfinished_request_on_and_repeats_no_effect(agent):
+    words = [*RUN, "--allow", "write", "--reflect-every", "0"]
+    with Stage(APPEND, error(401)) as stage:
+        first = agent(*words, stage=stage)[1]
+    with Stage("Done.") as stage:
+        second = agent(*words, stage=stage)[1]
+        assert len(stage.results) == 1
+        third = agent(*words, stage=stage)[1]
+    assert first["id"] == second["id"] != third["id"] and second["delivered"]
+    assert Path("log").read_text() == "once\n"
+
+
+def test_one_damaged_conversation_does_not_stop_the_list(agent, home):
+    with Stage("Done.") as stage:
+        damaged, whole = (agent(*RUN, stage=stage)[1]["id"] for _ in range(2))
+    file = home / "conversations" / damaged / "checkpoints.sqlite"
+    file.write_bytes(file.read_bytes()[:5000])
+    listed = {each["id"]: each["stop_reason"] for each in agent("list")[1]["conversations"]}
+    assert listed == {damaged: "damaged", whole: "delivered"}
