@@ -58,7 +58,8 @@ def demo(
 @app.command()
 def init(
     kind: Annotated[
-        str | None, typer.Argument(metavar="[KIND]", help="command (default), prompt, tau2 or harbor")
+        str | None,
+        typer.Argument(metavar="[KIND]", help="command (default), python (for code), prompt, tau2 or harbor"),
     ] = None,
     named_kind: Annotated[str, typer.Option("--kind", "--assay", hidden=True)] = "command",
     domain: Annotated[str, typer.Option(help="For tau2: telecom, retail or airline.")] = "telecom",
