@@ -45,7 +45,7 @@ class IsolatedAssay[Config: IsolatedConfig](ABC):
             tuple(map(self._path, paths)) for paths in (config.writable, config.hidden)
         )
         self.train_paths: tuple[Path, ...] = ()
-        """With the practice file."""
+        """With the practice file and, for an agent that is apart, other tables that hold answers."""
         self._sealed: tuple[Path, ...] = ()
         self._pools: list[Pool] = []
         self._absent: dict[Path, list[str]] = {}

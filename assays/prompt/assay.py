@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import JsonValue
 
 from actor import chat, judges
+from actor.cascade import load_cascade
 from artifacts.inputs import decode, read_bytes
 from artifacts.tables import read_table
 from artifacts.tables.table import Header
@@ -17,7 +18,8 @@ from assays.command.tasks import cases_of, read_packs
 from assays.prompt.config import PromptConfig
 from assays.prompt.graders import as_text, failure
 from assays.protocol import Case, Episode, Packs, Played, Site, Tasks
-from contracts.decisions import ROUNDED, Noul
+from contracts.base import digest
+from contracts.decisions import ROUNDED, Noul, plain_label
 from contracts.endings import Ending
 from contracts.errors import UserError
 from contracts.evidence import Outcome
@@ -31,6 +33,14 @@ class PromptAssay:
     def __init__(self, config: PromptConfig, site: Site) -> None:
         self.config, self.site = config, site
         self._judge = config.built_judge()
+        self._cascade = None
+        if config.cascade:
+            self._cascade = load_cascade(site.folder / config.cascade, folder=site.folder)
+            labels = {plain_label(label) for labels in self._cascade.file.labels.values() for label in labels}
+            if not config.passing or not labels.issuperset(map(plain_label, config.passing)):
+                raise UserError(
+                    f"assay.passing must name labels of the cascade: {', '.join(sorted(labels))}."
+                )
         self._closed = Future[Any]()
         self._retry = chat.Retry(sleep=self._pause)
 
@@ -38,6 +48,8 @@ class PromptAssay:
         config = self.config
         judge = self._judge.identity() if self._judge else None
         named = config.model_dump(mode="json", exclude={"model", "judge"}, exclude_none=True)
+        if self._cascade:
+            named["cascade"] = digest(self._cascade.file)
         return named | {"model": config.model.identity(), "judge": judge}
 
     def packs(self, tasks: Tasks) -> Packs:
@@ -102,21 +114,33 @@ class PromptAssay:
         usage["agent"], retried = reply.usage, reply.retried
         messages.append({"role": "assistant", "content": reply.text})
         try:
-            code = self._grade(asked, reply.text, expected, usage)
+            code = self._grade(case, reply.text, usage)
         except chat.CallError as error:  # No failure of the judge's is the agent's.
             usage["judge"] = error.usage
             return ended(
                 Ending.ASSAY_ERROR if error.ending.scored else error.ending, detail=f"Judge: {error}"
             )
+        except UserError as error:  # An engine of the cascade is not the version that it was fitted on.
+            return ended(Ending.CONFIGURATION, detail=str(error))
         note = "" if expected is None else f" Expected: {as_text(expected)}"
         messages.append({"role": "grader", "content": ("Wrong." if code else "Right.") + note})
         return ended(Ending.COMPLETED, code)
 
-    def _grade(self, asked: str, reply: str, expected: Any, usage: dict[str, Usage]) -> str | None:
-        config = self.config
+    def _grade(self, case: Case, reply: str, usage: dict[str, Usage]) -> str | None:
+        config, expected = self.config, _cell(case, self.config.expected)
+        state = {"input": _cell(case, config.input), "reply": reply}
+        state |= {} if expected is None else {"expected": expected}
+        if cascade := self._cascade:
+            found = cascade.ask(case.fields | state if cascade.file.state else state, self._retry)
+            usage["judge"] = found.usage
+            if not found.answers:
+                raise chat.CallError(
+                    Ending.BAD_ANSWER, f"the reply of {found.engine} was refused", found.usage
+                )
+            given = {plain_label(answer.label) for answer in found.answers.values()}
+            return None if given.issubset(map(plain_label, config.passing or ())) else "wrong_answer"
         if not self._judge:
             return failure(config, reply, expected)
-        state = {"input": asked, "reply": reply} | ({} if expected is None else {"expected": expected})
         questions = {"good": Noul(instructions=config.criterion or AGREES)}
         judgment = judges.ask(self._judge, state, questions, tolerance=ROUNDED, retry=self._retry)
         usage["judge"] = judgment.usage
@@ -140,7 +164,10 @@ class PromptAssay:
         return decode(read_bytes(file, MAX_PROMPT_BYTES), Path(name))
 
     def _cases(self, path: Path, private: bool) -> list[Case]:
-        columns = [self.config.input, *([] if self.config.criterion else [self.config.expected])]
+        columns = [
+            self.config.input,
+            *([] if self.config.criterion or self._cascade else [self.config.expected]),
+        ]
         table = read_table(path, columns, private, verbatim=True)
         for row in table:
             for column in columns:

@@ -9,7 +9,14 @@ from actor.chat import ChatModel
 from actor.judges import ChatJudge, Judge, JudgeConfig
 from assays.protocol import AssayConfig, AssumedUse
 
-_NEEDS = {"pattern": "pattern", "field": "json", "judge": "judge", "criterion": "judge"}
+_NEEDS = {
+    "pattern": "pattern",
+    "field": "json",
+    "judge": "judge",
+    "criterion": "judge",
+    "cascade": "cascade",
+    "passing": "cascade",
+}
 """Each key that belongs to one grader."""
 
 
@@ -25,8 +32,8 @@ class PromptConfig(AssayConfig):
     """The column that the model is asked."""
     expected: str = "expected"
     """The column with the right answer."""
-    grader: Literal["exact", "contains", "pattern", "json", "judge"] = "exact"
-    """How a reply is compared with the right answer: exact, contains, pattern, json or judge."""
+    grader: Literal["exact", "contains", "pattern", "json", "judge", "cascade"] = "exact"
+    """How a reply is compared with the right answer: exact, contains, pattern, json, judge or cascade."""
     pattern: str | None = None
     """For the pattern grader: a regular expression, whose last match or its group is the answer."""
     field: str | None = None
@@ -35,6 +42,11 @@ class PromptConfig(AssayConfig):
     """For the judge grader: a model's name, or a judge's table."""
     criterion: str | None = None
     """For the judge grader: what is true of a good reply. By default, that it gives the right answer."""
+
+    cascade: str | None = None
+    """For the cascade grader: a file that `jev-eval handover` wrote."""
+    passing: tuple[str, ...] | None = None
+    """For the cascade grader: the labels that mean a good reply."""
 
     @field_validator("pattern")
     @classmethod

@@ -18,6 +18,7 @@ from assays.isolation.pool import Pool
 from assays.protocol import Episode, Packs, Site, Tasks
 from assays.python.config import PythonConfig
 from assays.python.functions import Function
+from assays.python.gold import gold_tables
 from contracts.endings import Ending
 from contracts.errors import UserError
 from contracts.surface import in_surface
@@ -46,6 +47,11 @@ class PythonAssay(IsolatedAssay[PythonConfig]):
             for name in self.config.inputs if cases else ():
                 if found.position(name) is None:
                     raise UserError(f"assay.inputs names {name}, which no task of tasks.{key} has. Mend it.")
+        if self._agents:
+            root, cases = self.tree.root, [*packs.train, *packs.sealed]
+            folders = root, *{path.parent for path in (*self.train_paths, *packs.sealed_paths)}
+            surface = {root / name for name in self.tree.tracked if in_surface(name, self.site.surface)}
+            self.train_paths += tuple(set(gold_tables(folders, cases, self.config.inputs)) - surface)
         return packs
 
     def check(self, checkout: Path) -> None:

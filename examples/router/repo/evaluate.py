@@ -1,29 +1,21 @@
-"""The assay. `grade` plays one task; as a program, this answers each line of standard input with it."""
+"""The assay. This file is loaded once, and each episode calls `grade` in a copy of the process."""
 
 import json
-import sys
 from collections.abc import Mapping
-from functools import cache
 from pathlib import Path
 
 from router import Router
 
-HERE = Path(__file__).parent
-
-
-@cache
-def open_router() -> Router:
-    folders = json.loads((HERE / "folders.json").read_bytes())
-    return Router(Path(folders["model"]), Path(folders["cache"]))
+FOLDERS = json.loads(Path("folders.json").read_bytes())
+ROUTES = Path("routes.txt").read_text(encoding="utf-8")
+ROUTER = Router(Path(FOLDERS["model"]), Path(FOLDERS["cache"]))
+# What is loaded here, no episode loads again.
+ROUTER.model.embed("")
+ROUTER.centres(ROUTES)
 
 
 def grade(task: Mapping[str, str]) -> dict[str, object]:
-    routes = (HERE / "routes.txt").read_text(encoding="utf-8")
-    if open_router().reward(routes, task):
-        return {"reward": 1}
-    return {"reward": 0, "failure_code": "wrong_label"}
-
-
-if __name__ == "__main__":
-    for line in sys.stdin:
-        print(json.dumps(grade(json.loads(line)["task"])), flush=True)
+    label = ROUTER.route(ROUTES, task["text"])
+    right = label == task["label"]
+    trajectory = [{"role": "user", "content": task["text"]}, {"role": "assistant", "content": label}]
+    return {"reward": right, "failure_code": None if right else "wrong_label", "trajectory": trajectory}

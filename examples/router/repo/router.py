@@ -3,6 +3,7 @@
 import hashlib
 import sqlite3
 from collections.abc import Mapping
+from contextlib import closing
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -35,9 +36,7 @@ class Router:
 
     def __init__(self, model: Path, cache: Path) -> None:
         self.folder = model
-        self.store = sqlite3.connect(cache / "vectors.sqlite", timeout=60, isolation_level=None)
-        self.store.execute("PRAGMA synchronous = OFF")
-        self.store.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB)")
+        self.store = cache / "vectors.sqlite"
         self.vector = lru_cache(maxsize=50_000)(self._vector)
         self.centres = lru_cache(maxsize=64)(self._centres)
 
@@ -58,11 +57,15 @@ class Router:
     def _vector(self, text: str) -> Array:
         # The model's folder is named for its revision, so another model never gets these vectors.
         key = hashlib.sha256(f"{self.folder.name}\n{text}".encode()).digest()
-        if row := self.store.execute("SELECT vector FROM vectors WHERE key = ?", [key]).fetchone():
-            return np.frombuffer(row[0], np.float32)
-        vector = self.model.embed(text)
-        self.store.execute("INSERT OR IGNORE INTO vectors VALUES (?, ?)", [key, vector.tobytes()])
-        return vector
+        # Opened each time, as copies of a process must not share a connection.
+        with closing(sqlite3.connect(self.store, timeout=60, isolation_level=None)) as store:
+            store.execute("PRAGMA synchronous = OFF")
+            store.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB)")
+            if row := store.execute("SELECT vector FROM vectors WHERE key = ?", [key]).fetchone():
+                return np.frombuffer(row[0], np.float32)
+            vector = self.model.embed(text)
+            store.execute("INSERT OR IGNORE INTO vectors VALUES (?, ?)", [key, vector.tobytes()])
+            return vector
 
     def _centres(self, routes: str) -> tuple[list[str], Array]:
         phrases = parse(routes)

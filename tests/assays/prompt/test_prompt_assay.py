@@ -7,10 +7,13 @@ from contextlib import closing
 import pytest
 
 import crucible
+from actor.cascade import CascadeFile, FittedEngine
+from actor.judges import ChatJudge
 from assays import kinds
 from assays.prompt.config import PromptConfig
 from assays.prompt.graders import failure
 from assays.protocol import Episode, Site, Tasks
+from contracts.decisions import Noul
 from contracts.endings import Ending
 from contracts.errors import UserError
 from tests.support.model_server import ModelServer, error, in_turn, text
@@ -93,6 +96,32 @@ def test_a_judge_grades_and_its_failure_is_no_score(tmp_path, verdict, reward):
         outcome = build(tmp_path, server, grader="judge", judge=server.model()).once().outcome
     assert (outcome.reward, set(outcome.usage)) == (reward, {"agent", "judge"})
     assert json.loads(server.requests[1].messages[1]["content"])["state"]["expected"] == "4"
+
+
+def test_a_cascade_grades_and_is_frozen(tmp_path):
+    def fitted(threshold, passing=("true",)):
+        engines = {
+            name: FittedEngine.of(name, None, ChatJudge(model=server.model()))
+            for name in ("engine", "baseline")
+        }
+        shares = dict.fromkeys(("coverage", "disagreement", "loss_upper", "tolerance"), 0.5)
+        CascadeFile(
+            threshold=threshold,
+            labels={"good": ("true", "false")},
+            questions={"good": Noul(instructions="The reply is right.")},
+            evidence={"items": 9, "effective_items": 9, **shares},
+            **engines,
+        ).write(tmp_path / "c.json")
+        return build(tmp_path, server, grader="cascade", cascade="c.json", passing=passing)
+
+    said = [json.dumps({"good": {"noul": p}}) for p in (0.95, 0.6, 0.1)]
+    with ModelServer(in_turn("4", said[0], "5", *said[1:])) as server:
+        assay = fitted(0.9)
+        outcomes = [assay.once().outcome for _ in range(2)]
+        assert [(each.reward, each.usage["judge"].calls) for each in outcomes] == [(1, 1), (0, 2)]
+        assert assay.identity() != fitted(0.8).identity()
+        with pytest.raises(UserError, match="false, true"):
+            fitted(0.9, passing=("good",))
 
 
 def test_tasks_need_no_id_but_do_need_an_answer(tmp_path):

@@ -2,11 +2,14 @@ import sys
 
 import pytest
 
+import crucible
 from assays.protocol import Tasks
 from assays.python.config import PythonConfig
 from contracts.endings import Ending
 from contracts.errors import UserError
+from crucible import starters
 from tests.assays.arms import confined, every_way, write
+from tests.support.repos import make_repo
 
 PLAY = """
 import os, random, sys
@@ -26,6 +29,8 @@ def whole(arms, script=PLAY, **keys):
 def apart(arms, agent, grader=GRADER, surface=("*.py",), edits=None, **keys):
     files = {"agent.py": agent, "evals/grade.py": grader, "evals/gold": "SECRET"}
     arms.commit(files | {"t.csv": "id,Q,answer\n1,why,SECRET\n"})
+    write(arms.repo / "data/all.jsonl", '{"question": "why", "gold": "SECRET", "source": 1}')
+    write(arms.repo / "data/faq.csv", "question,hint\nwhy,because\n")
     assay = arms.assay(PythonConfig(**APART | keys, python=sys.executable), edits, surface)
     assay.packs(Tasks(train="t.csv"))
     return assay
@@ -93,7 +98,7 @@ def solve(inputs):
     assay = apart(arms, agent, hidden=("evals/gold",))
     outcome, trajectory = assay.played(Q="why", answer="SECRET")
     assert outcome.reward == 0
-    assert '{"q": "why"}' in (output := trajectory[1]["content"]) and "def solve" in output
+    assert '{"q": "why"}' in (output := trajectory[1]["content"]) and "why,because" in output
     assert "SECRET" not in output
 
 
@@ -132,3 +137,10 @@ def test_check_refuses_what_cannot_run(arms, keys, message):
 def test_the_functions_must_be_named_whole_or_apart(keys):
     with pytest.raises(ValueError, match=r"or else only function|file\.py:function"):
         PythonConfig(**keys)
+
+
+def test_the_starters_run_as_they_are(tmp_path):
+    starters.write("python", tmp_path)
+    campaign = crucible.Campaign(make_repo(tmp_path, {}) / "crucible.toml")
+    assert "KEEP" in [attempt["verdict"] for attempt in campaign.search(jobs=1)["attempts"]]
+    assert campaign.seal(jobs=1)["seal"]["decision"] == "ELIGIBLE"
