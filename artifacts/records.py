@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 FORMAT = 2
 """It adds the table `started`. Format 1 becomes format 2 with its next ledger entry."""
 STAGES = ("train", "canary", "sealed")
-_STARTED = "CREATE TABLE IF NOT EXISTS started (series TEXT, task TEXT, trial INTEGER)"
+STARTED = "CREATE TABLE IF NOT EXISTS started (series TEXT, task TEXT, trial INTEGER)"
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS ledger (number INTEGER PRIMARY KEY, entry TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS documents (sha256 TEXT PRIMARY KEY, text TEXT NOT NULL);
@@ -94,7 +94,7 @@ class Records:
     def append(self, entry: str, documents: list[str], spends: Mapping[str, Spend]) -> None:
         with self._db:
             self._db.execute("INSERT INTO ledger (entry) VALUES (?)", (entry,))
-            self._db.execute(_STARTED)
+            self._db.execute(STARTED)
             self._db.execute(f"PRAGMA user_version = {FORMAT}")
             for text in documents:
                 self._db.execute("INSERT OR IGNORE INTO documents VALUES (?, ?)", (text_hash(text), text))

@@ -16,7 +16,7 @@ from contracts.errors import RecordError, UserError
 from contracts.evidence import Verdict
 from contracts.promotion import unmeasured
 
-_LASTING = {"campaign", "start", "surface", "seed", "rule", "seal_alpha"}
+_LASTING = {"campaign", "start", "origin", "surface", "seed", "rule", "seal_alpha"}
 """What no amendment may change."""
 
 

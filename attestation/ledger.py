@@ -198,6 +198,20 @@ class SearchStopped(Entry):
     detail: str
 
 
+class Continued(Entry):
+    """What a campaign takes over from an earlier one. It comes before the contract."""
+
+    kind = "continued"
+    earlier: str
+    origin: str
+    """The commit of the user's branch on which the earlier campaign began."""
+    head: str
+    edits: Sequence[Json]
+    """Each has a `summary`, a `base`, and a `commit` that holds it alone."""
+    notes: Sequence[str]
+    """The hashes of the stored notes on the tasks that earlier searches used."""
+
+
 class TasksUsed(Entry):
     kind = "tasks_used"
     anchored = False

@@ -79,6 +79,7 @@ class State:
     seen: list[str] = field(default_factory=list)
     """The notes on the tasks that the search has used."""
     sealed_seen: bool = False
+    continued: ledger.Continued | None = None
     screening: ScreeningState = field(default_factory=ScreeningState)
 
     @classmethod
@@ -160,6 +161,8 @@ class State:
                 self.stopped, self.invalid_streak = entry, 0
             case ledger.SealClaimed():
                 self.seals.append(Confirmation(entry, entry))
+            case ledger.Continued():
+                self.continued = entry
             case ledger.TasksUsed():
                 self.seen.append(entry.note)
             case ledger.SealedTasksSeen():

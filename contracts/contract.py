@@ -107,6 +107,8 @@ class Contract(Frozen):
     """For a sealed contract, the id of the train contract."""
     start: str | None = None
     """The campaign's first head. Its files outside the surface are the evaluator."""
+    origin: str | None = Field(default=None, exclude_if=lambda commit: commit is None)
+    """Where the start carries an earlier campaign's change: the user's commit. A seal compares with this."""
     surface: tuple[str, ...] = ()
     seed: int = 0
     rule: Rule = Field(default_factory=Rule)

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
         RecordError,
         UserError,
         compare,
+        pull,
         score,
         verify,
     )
@@ -22,6 +23,7 @@ __all__ = [
     "RecordError",
     "UserError",
     "compare",
+    "pull",
     "score",
     "verify",
 ]

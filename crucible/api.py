@@ -20,6 +20,7 @@ __all__ = [
     "RecordError",
     "UserError",
     "compare",
+    "pull",
     "score",
     "verify",
 ]
@@ -50,6 +51,25 @@ class Campaign:
         from crucible.search.run import search
 
         return search(self.home, jobs, progress or Progress(), finish)
+
+    def next(
+        self,
+        name: str | None = None,
+        previous: str | None = None,
+        jobs: int | None = None,
+        progress: Progress | None = None,
+    ) -> dict[str, Any]:
+        """Run a new campaign from the last head. The file, and this object, then stand for the new one."""
+        from crucible.search.continuing import begin
+
+        self.home = begin(self.home, name, previous, progress or Progress())
+        return self.search(jobs, progress)
+
+    def push(self, remote: str | None = None) -> dict[str, Any]:
+        """Send the records to a git remote. See `outcome`."""
+        from crucible.sealing import sharing
+
+        return sharing.push(self.home, remote)
 
     def status(self) -> dict[str, Any]:
         return status(self.home)
@@ -107,6 +127,15 @@ class Campaign:
         from crucible.sealing.seal import seal
 
         return seal(self.home, Path(bundle) if bundle else None, jobs, progress or Progress())
+
+
+def pull(
+    remote: str | None = None, *, campaign: str | None = None, fork: str | None = None, path: Where = "."
+) -> dict[str, Any]:
+    """Bring campaigns from a git remote into the repository around `path`. See each one's `outcome`."""
+    from crucible.sealing import sharing
+
+    return sharing.pull(Path(path), remote, campaign, fork)
 
 
 def verify(path: Where = ".") -> dict[str, Any]:

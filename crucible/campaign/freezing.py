@@ -16,11 +16,16 @@ from contracts.promotion import can_keep
 from contracts.rule import SEQUENTIAL
 from contracts.statistics import fewest_families
 from contracts.surface import in_surface
+from crucible.campaign.carrying import carried_start
 from crucible.campaign.setup import Setup
 
 _RAISABLE = ("attempts", "episodes", "calls", "tokens", "cost_usd", "wall_seconds", "consecutive_invalid")
 _OURS = {"format", "harness", "assay_version", "pack", "sealed"}
 """Fields that a release may change, as opposed to the user. Packs are compared apart."""
+
+
+class ContractChanged(UserError):
+    """The campaign file, or what it names, no longer gives the frozen contract."""
 
 
 def binding_contract(setup: Setup, journal: Journal | None) -> Contract:
@@ -36,7 +41,11 @@ def binding_contract(setup: Setup, journal: Journal | None) -> Contract:
     start = frozen.start if frozen and binds else setup.repository.resolve("HEAD")
     if start is None:
         raise UserError(f"{setup.home.root} has no commit yet. Commit the surface and the evaluator first.")
-    now = setup.contract(start, setup.config.budget)
+    origin = frozen.origin if frozen and binds else None
+    if journal and journal.state.continued and not binds:
+        branch, start = start, carried_start(setup.repository, journal.state.continued, start)
+        origin = None if start == branch else branch
+    now = setup.contract(start, setup.config.budget).model_copy(update={"origin": origin})
     if not (journal and frozen):
         return now
     budget = journal.state.budget
@@ -46,7 +55,7 @@ def binding_contract(setup: Setup, journal: Journal | None) -> Contract:
         now = Contract(**dict(now) | {"sealed": frozen.sealed})
     changes = _changed_tasks(frozen, now, setup) + _changed_terms(frozen, now, budget)
     if changes and binds:
-        raise UserError(
+        raise ContractChanged(
             f"The contract of {journal.campaign} is frozen, and this differs from it:\n  "
             + "\n  ".join(changes[:10])
             + "\nPut that back, or start the next campaign with `crucible next`. A budget may only be raised."
@@ -109,7 +118,7 @@ def check_design(contract: Contract) -> None:
 
 def unused_edits(setup: Setup, contract: Contract) -> list[str]:
     """Tracked files whose working copy is not what the campaign runs, as it runs committed files only."""
-    start, root = str(contract.start), setup.home.root
+    start, root = str(contract.origin or contract.start), setup.home.root
     commands = *(setup.config.producer.command or ()), *getattr(setup.config.assay, "command", ())
     entries = setup.repository.entries(start)
     named = [path for path in entries if path in commands or in_surface(path, contract.surface)]

@@ -1,11 +1,16 @@
 """Finds committed files that hold tasks in any layout, such as the table from which the packs were split."""
 
+import codecs
+import html
+import io
 import json
 import mimetypes
 import re
 import stat
 import string
 import tempfile
+import zipfile
+import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -25,7 +30,7 @@ SEVERAL = 3
 """So many tasks in one file are no accident."""
 TELLING_BYTES = 30
 """Nor is one sealed text of this length."""
-_PACKED = (".parquet", ".xlsx", ".gz", ".zst")
+UNPACKED_BYTES = 2**27
 _SPACES = bytes.maketrans(*((marks := (string.punctuation + string.whitespace).encode()), b" " * len(marks)))
 _ESCAPES = re.compile(rb"(?:\\u[0-9a-fA-F]{4}|\\[\\nrt])+")
 
@@ -114,14 +119,23 @@ def _files(repository: Repository, commit: str, skipped: frozenset[str]) -> Iter
         and not (mimetypes.guess_type(path)[0] or "").startswith(("image/", "audio/", "video/", "font/"))
     }
     for path, data in zip(shas, repository.read_objects(list(shas.values())), strict=True):
-        yield path, _as_text(path, data)
+        yield path, _as_text(path.lower(), data)
 
 
 def _as_text(path: str, data: bytes) -> bytes:
-    """A table whose words do not stand in its bytes is read as a table."""
-    if path.lower().endswith(_PACKED) or data.startswith((b"\xff\xfe", b"\xfe\xff")):
-        with tempfile.TemporaryDirectory() as folder, suppress(UserError):
-            (file := Path(folder, Path(path).name)).write_bytes(data)
-            cells = _leaves([row.fields for row in read_table(file, private=True)])
-            return "\n".join(cells).encode(errors="replace")
+    """The content of a file whose words do not stand in its bytes. A damaged one is taken as it is."""
+    with suppress(UserError, ValueError, zlib.error, zipfile.BadZipFile, RuntimeError):
+        if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            return data.decode("utf-16").encode()
+        if path.endswith(".gz"):
+            return zlib.decompressobj(wbits=31).decompress(data, UNPACKED_BYTES)
+        if path.endswith((".xlsx", ".ods", ".zip")):
+            with zipfile.ZipFile(io.BytesIO(data)) as archive:
+                if sum(member.file_size for member in archive.infolist()) <= UNPACKED_BYTES:
+                    text = b" ".join(map(archive.read, archive.namelist())).decode(errors="replace")
+                    return html.unescape(text).encode(errors="replace")
+        if path.endswith(".parquet"):
+            with tempfile.TemporaryDirectory() as folder:
+                (file := Path(folder, "table.parquet")).write_bytes(data)
+                return "\n".join(_leaves([row.fields for row in read_table(file)])).encode(errors="replace")
     return data

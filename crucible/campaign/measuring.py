@@ -97,7 +97,7 @@ class Measurer:
     def canary(self, train: Contract, head: str) -> None:
         """Raises unless a train task can be played now."""
         self._progress.step("Seal: playing one train task as a canary", 1)
-        self._runner.prepare(str(train.start), head)
+        self._runner.prepare(str(train.origin or train.start), head)
         state, guard = self._journal.state, self._canary_guard
         kept = next(attempt.proposed for attempt in state.kept if attempt.proposed.commit == head)
         side = self.stored(train, "candidate", head, kept.generation)

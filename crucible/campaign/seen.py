@@ -3,7 +3,7 @@
 import json
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -30,14 +30,16 @@ def marks(cases: Sequence[Case]) -> tuple[Marks, ...]:
     counts = Counter(text for own in texts for text in own)
 
     def of(case: Case, own: set[str]) -> Marks:
-        anchors = [text for text in own if counts[text] == 1 and any(map(str.isalpha, text))]
-        anchors += [f"id:{value}" for key, value in case.fields.items() if fold(key) == "id"][:1]
-        values, anchored = (
-            tuple(sorted(text_hash(ascii(text))[:16] for text in each)) for each in (own, anchors)
-        )
-        return Marks(case.content, values, anchored)
+        unique = sorted(text for text in own if counts[text] == 1 and any(map(str.isalpha, text)))
+        ids = [f"id:{value}" for key, value in case.fields.items() if fold(key) == "id"][:1]
+        key = _hashes([f"{ids[0]} {max(unique, key=len)}"])[0] if ids and unique else ""
+        return Marks(case.content, _hashes(own), _hashes([*unique, *ids]), key)
 
     return tuple(map(of, cases, texts))
+
+
+def _hashes(texts: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sorted(text_hash(ascii(text))[:16] for text in texts))
 
 
 def _text(value: Any) -> str:

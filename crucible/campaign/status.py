@@ -46,6 +46,7 @@ def document(
         "campaign": home.campaign,
         "contract": frozen and frozen.contract,
         "start": frozen and frozen.start,
+        "previous": state.continued and state.continued.earlier,
         "head": state.head or None,
         "running": running,
         "stop_reason": stopped and stopped.reason,

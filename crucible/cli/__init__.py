@@ -11,7 +11,7 @@ from actor import cli as agent
 from artifacts.console import Json, finish, program, run
 from crucible.campaign.home import CAMPAIGN_FILE
 from crucible.campaign.status import exit_code
-from crucible.cli import comparing, episodes, terminal
+from crucible.cli import comparing, episodes, sharing, terminal
 from crucible.cli import plan as planning
 from crucible.cli import reports as reporting
 from crucible.cli import split as splitting
@@ -22,6 +22,7 @@ app.add_typer(agent.app, name="agent")
 app.add_typer(comparing.app)
 app.add_typer(reporting.app)
 app.add_typer(episodes.app)
+app.add_typer(sharing.app)
 app.add_typer(planning.app)
 app.add_typer(splitting.app)
 

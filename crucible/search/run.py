@@ -18,6 +18,7 @@ from crucible.campaign.measuring import Measurer
 from crucible.campaign.progress import Progress
 from crucible.campaign.secrets import reachable_secrets
 from crucible.campaign.setup import Setup, writing
+from crucible.search.continuing import propose_carried
 from crucible.search.practice import Practice
 from crucible.search.producers.proposer import Proposer
 from crucible.search.screen.mixer import Mixer
@@ -47,6 +48,7 @@ def search(home: Home, jobs: int | None, progress: Progress, finish: int | None 
             seen.record_use(setup, journal)
             if seen.sightings(setup):
                 seen.record_seen(journal)
+            propose_carried(journal, proposer, contract.surface, progress)
             jobs = jobs or setup.config.jobs
             measurer = Measurer(setup.runner, setup.packs, journal, jobs, progress, reachable_secrets(home))
             mixer = partial(Mixer, setup.repository, contract)

@@ -89,9 +89,7 @@ class Proposer:
         number = len(earlier) + 1
         if self._config.replay:
             source = self._untried(earlier)[0]
-            return self._proposal(
-                number, base, partial(replay, self._repository, source, base), source.commit
-            )
+            return self.proposal(number, base, partial(replay, self._repository, source, base), source.commit)
         request = {
             "attempt": number,
             "surface": list(self._contract.surface),
@@ -99,12 +97,12 @@ class Proposer:
             "feedback": feedback,
             **more,
         }
-        return self._proposal(number, base, partial(self._produce, base, request))
+        return self.proposal(number, base, partial(self._produce, base, request))
 
     def again(self, attempt: Submitted, head: str) -> Proposal:
         """An earlier candidate's change, on this head. The producer is not asked."""
         source = Replayed(attempt.baseline, str(attempt.commit))
-        return self._proposal(0, head, partial(replay, self._repository, source, head))
+        return self.proposal(0, head, partial(replay, self._repository, source, head))
 
     def _check_readable(self, path: Path) -> None:
         real, root = path.resolve(), self._repository.root
@@ -137,7 +135,7 @@ class Proposer:
         }
         return [source for source in listed if source.commit not in done]
 
-    def _proposal(
+    def proposal(
         self, number: int, head: str, produce: Callable[[Changes], None], replayed: str | None = None
     ) -> Proposal:
         changes, commit = Changes(), None
