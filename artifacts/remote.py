@@ -44,11 +44,9 @@ class Remote:
         if names:
             self._git("fetch", "-q", *_NOTHING_ELSE, "--no-auto-gc", "--stdin", "--", self.name, stdin=names)
 
-    def push(self, specs: Sequence[str], leases: Sequence[str] = ()) -> None:
-        """All or nothing. A lease, `ref:old`, lets that ref move anywhere, if it still is at `old`."""
-        options = ["--atomic", "--no-follow-tags", "--recurse-submodules=no"]
-        options += [f"--force-with-lease={lease}" for lease in leases]
-        self._git("push", "-q", *options, "--", self.name, *specs)
+    def push(self, specs: Sequence[str]) -> None:
+        """Never by force."""
+        self._git("push", "-q", "--no-follow-tags", "--recurse-submodules=no", "--", self.name, *specs)
 
     def _git(self, *words: str, stdin: Sequence[str] = ()) -> str:
         unattended = self.timeout is not None

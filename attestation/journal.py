@@ -38,7 +38,8 @@ class Journal:
         anchored = self._anchored()
         if anchored is None:
             return [
-                f"the ledger was cut or rewritten: it lacks the entry that {anchor_ref(self.campaign)} names"
+                f"the ledger was cut or rewritten: it lacks the entry that {anchor_ref(self.campaign)} names."
+                " If that ref came from another clone, run `crucible push` there and `crucible pull` here"
             ]
         if not anchored and len(self.state.hashes) > 1:
             return [f"{anchor_ref(self.campaign)} is missing, so the ledger's end cannot be trusted"]
@@ -61,6 +62,12 @@ class Journal:
         if self._anchored() != len(self.state.hashes):
             self.interrupted = self.state.last
             self._apply()
+
+    def adopt(self) -> None:
+        """Set the refs of records that another clone wrote. The caller has verified them."""
+        if self._anchored() is None:
+            raise RecordError(f"The records of {self.campaign} do not hold: {self.ref_problems()[0]}.")
+        self._apply()
 
     def record(self, entry: Entry, documents: Sequence[str] = ()) -> None:
         """Append an entry, with the documents that it names by hash, then move its refs."""

@@ -40,7 +40,7 @@ def claim(
     )
     entry = SealClaimed(
         bundle=rebuilt["id"],
-        baseline=str(contract.start),
+        baseline=str(contract.origin or contract.start),
         commit=rebuilt["head"],
         generation=0,
         schedule=text_hash(schedule),

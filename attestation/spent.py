@@ -75,6 +75,8 @@ def notes_of(records: Records, state: State) -> Iterator[Note]:
 
     for claim in (seal.proposed for seal in state.seals):
         yield parse(Note, records.document(claim.note)) if claim.note else contents(claim, True)
+    for note in state.continued.notes if state.continued else ():
+        yield parse(Note, records.document(note))
     if state.frozen and any(records.has_scored(entry.contract, but_arm="") for entry in state.contracts):
         yield from (parse(Note, records.document(note)) for note in state.seen)
         yield from () if state.seen else [contents(state.frozen, False)]

@@ -16,8 +16,13 @@ from contracts.usage import Usage
 
 
 def check(journal: Journal, audit: Audit) -> None:
-    state, records, repository = journal.state, journal.records, journal.repository
     audit.fail(*journal.ref_problems())
+    check_records(journal, audit)
+
+
+def check_records(journal: Journal, audit: Audit) -> None:
+    """All but the campaign's own refs."""
+    state, records, repository = journal.state, journal.records, journal.repository
     if not state.frozen:
         return
     contracts = audit.attempts(
@@ -78,7 +83,7 @@ def _seal(journal: Journal, contracts: dict[str, Contract], seal: Seal, audit: A
     spent = {task.content for each in earlier for task in stored_contract(records, each.proposed).pack.tasks}
     if again := sum(task.content in spent for task in contract.pack.tasks):
         audit.fail(f"{again} of its tasks were spent by an earlier seal")
-    audit.expect("baseline", claim.baseline, train.start)
+    audit.expect("baseline", claim.baseline, train.origin or train.start)
     if claim.commit not in (attempt.proposed.commit for attempt in journal.state.kept):
         audit.fail(f"commit {claim.commit} was never kept")
     if seal.decided:

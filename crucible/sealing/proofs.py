@@ -115,7 +115,12 @@ def _repository(path: Path, audit: Audit) -> None:
         audit.fail(
             *(f"{name} has no records behind it" for name in moved if name.split("/", 3)[3] not in stored)
         )
-        audit.fail(*(f"{name}: the ledger is missing" for name in sorted(anchored - set(stored))))
+        audit.fail(
+            *(
+                f"{name}: the ledger is missing. Run `crucible pull`"
+                for name in sorted(anchored - set(stored))
+            )
+        )
         if not stored and not audit.problems:
             raise UserError(
                 f"{path} holds no campaign, bundle or GEODE records. Run `crucible search` first."
