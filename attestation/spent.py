@@ -29,6 +29,8 @@ class Marks(NamedTuple):
     """Of its fields, without their names."""
     anchors: tuple[str, ...] = ()
     """Of its id, and of the texts that no other task of its pack has."""
+    key: str = ""
+    """Of its id with its longest such text, which stay when an answer is corrected."""
 
 
 class Note(Frozen):
@@ -102,19 +104,21 @@ def notes_in_refs(repository: Repository) -> Iterator[Note]:
 def seen_in(notes: Iterable[Note], tasks: Sequence[Marks]) -> list[Note | None]:
     """For each task, a note that has it. A seal's goes before a search's.
 
-    Two tasks are one if their contents are equal, or if they share an anchor and one has all the other's
-    values.
+    Two tasks are one if their contents or keys are equal, or if they share an anchor and one has all the
+    other's values.
     """
     index: dict[str, list[tuple[Marks, Note]]] = defaultdict(list)
     for note in sorted(notes, key=lambda note: not note.spent):
         for old in note.tasks:
-            for mark in {old.content, *old.anchors, *old.values}:
+            for mark in {old.content, old.key, *old.anchors, *old.values} - {""}:
                 index[mark].append((old, note))
 
     def find(task: Marks) -> Note | None:
         values = set(task.values)
-        for old, note in (found for mark in (task.content, *task.anchors) for found in index.get(mark, ())):
-            if old.content == task.content or values.issubset(old.values) or values.issuperset(old.values):
+        if same := index.get(task.content) or index.get(task.key):
+            return same[0][1]
+        for old, note in (found for anchor in task.anchors for found in index.get(anchor, ())):
+            if values.issubset(old.values) or values.issuperset(old.values):
                 return note
         return None
 

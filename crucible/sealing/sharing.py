@@ -139,7 +139,7 @@ def _packed(journal: Journal, records: PortableRecords, secrets: Sequence[str], 
     files[MANIFEST] = json.dumps({"format": FORMAT, "refs": refs}, indent=1).encode()
     blobs = {path: Object("blob", data) for path, data in files.items()}
     trees = repository.edited_trees(None, {path: Entry(FILE, blob.sha) for path, blob in blobs.items()})
-    waiting = [state.unsubmitted and state.unsubmitted.commit, state.screening.draft]
+    waiting = [state.unsubmitted.commit if state.unsubmitted else None, state.screening.draft]
     waiting += [attempt.proposed.commit for attempt in state.attempts if attempt.open]
     waiting += [edit["commit"] for edit in state.continued.edits] if state.continued else []
     parents = dict.fromkeys(filter(None, [previous, state.head, *refs.values(), *waiting]))

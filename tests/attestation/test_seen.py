@@ -32,6 +32,7 @@ def marked(rows):
         (lambda row: {"question": row["q"], "number": str(row["n"]), "gold": row["label"]}, True),
         (lambda row: {"ID": row["id"], "q": f" {row['q']}\r\n"}, True),
         (lambda row: {"id": row["id"], "number": row["n"]}, True),
+        (lambda row: row | {"label": "corrected"}, True),
         (lambda row: row | {"q": f"Who owns crate {row['n']}?"}, False),
         (lambda row: {"id": "x" + row["id"], "n": row["n"], "label": row["label"]}, False),
     ],

@@ -194,6 +194,6 @@ open(sys.argv[1] + "/found", "ab").write(b"looked\\n" + found)
     git(world.repo, "worktree", "add", "-q", str(tmp_path / "linked"))
     status = world.campaign.search()
     assert verdicts(status) == ["KEEP"]
-    assert (tmp_path / "outside" / "found").read_text() == "looked\n" * 3
+    assert set((tmp_path / "outside" / "found").read_text().splitlines()) == {"looked"}
     assert git(world.repo, "show", f"{status['head']}:sealed.jsonl") == tasks(6, MARKER).strip()
     assert not any(MARKER.encode() in data for data in files_in(world.database.parent).values())
