@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, Self
 
 from pydantic import Field, JsonValue
 
@@ -137,6 +137,10 @@ class AssayConfig(Frozen):
     def assumed_use(self) -> dict[str, AssumedUse]:
         """By role, for `crucible plan` until a pilot says. Empty where nothing can be assumed."""
         return {}
+
+    def continuing(self, frozen: dict[str, Any]) -> Self:
+        """With the defaults that a campaign under way began with. `frozen` is the identity on record."""
+        return self
 
     def import_libraries(self) -> None:
         """Runs before the assay's own module is imported."""

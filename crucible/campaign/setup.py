@@ -18,7 +18,9 @@ from assays.kinds import build
 from assays.protocol import Assay, Case, Packs, Site
 from assays.runner import EpisodeRunner, LocalRunner
 from assays.survey import Survey, Surveyor
+from attestation.confirmation import stored_contract
 from attestation.journal import Journal
+from attestation.state import State
 from contracts.base import digest
 from contracts.contract import Budget, Contract, Pack, SealedPack, Task, join_copies
 from contracts.errors import UserError, needs_extra
@@ -83,7 +85,7 @@ def open_setup(
     home: Home, room: Path, config: Config | None = None, echo: Callable[[bytes], None] | None = None
 ) -> Iterator[Setup]:
     """`room` is a folder under the git directory that the caller has locked. `echo` plays here, by hand."""
-    config = config or read_settings(home.file, Config)
+    config = _continuing(home, config or read_settings(home.file, Config))
     with ExitStack() as stack:
         repository = stack.enter_context(closing(Repository(home.root)))
         scratch = stack.enter_context(scratch_in(room))
@@ -119,6 +121,15 @@ def writing(home: Home) -> Iterator[tuple[Setup, Journal]]:
         journal = Journal(setup.repository, records)
         journal.recover()
         yield setup, journal
+
+
+def _continuing(home: Home, config: Config) -> Config:
+    if not home.started:
+        return config
+    with home.reading() as records:
+        frozen = State.of(records.ledger()).frozen
+        assay = config.assay.continuing(stored_contract(records, frozen).assay) if frozen else config.assay
+    return config.model_copy(update={"assay": assay})
 
 
 def _arranged(packs: Packs, trials: int) -> Packs:

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from artifacts.inputs import read_json, validate
-from assays.tau2.packs import case_of
+from assays.tau2.packs import WRITTEN_BY_HAND, case_of, scenario_families
 from contracts.base import sha256
 from contracts.endings import Ending
 from contracts.errors import UserError
@@ -25,6 +25,9 @@ ENDINGS = {
     "timeout": Ending.TIMEOUT,
 }
 """Any other ending, such as `user_error` or `unexpected_error`, is a fault of the assay."""
+
+MAX_SCENARIOS = 3000
+"""Every two of them are compared."""
 
 
 class _Environment(BaseModel):
@@ -132,6 +135,12 @@ def tau2_results(source: Source) -> Results | None:
         ).family
         content = task.model_dump(exclude={"id"})
         results.contents[task.id] = sha256(json.dumps(_stated(content), sort_keys=True).encode())
+    if results.domain in WRITTEN_BY_HAND:
+        if len(file.tasks) > MAX_SCENARIOS:
+            raise UserError(
+                f"{path} has over {MAX_SCENARIOS:,} {results.domain} tasks. Give them as a table."
+            )
+        results.families = scenario_families([dict(task) for task in file.tasks])
     for index, simulation in enumerate(file.simulations):
         place = f"{path}: simulations.{index} (task {simulation.task_id!r}, trial {simulation.trial})"
         if (trials := results.episodes.get(simulation.task_id)) is None:

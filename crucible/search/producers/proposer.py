@@ -74,7 +74,7 @@ class Proposer:
         if config.command:
             self._command_line(config.command)
         elif self._agent:
-            self._agent.check()
+            self._agent.check(self._sandbox)
         elif config.model:
             config.model.check()
         self._untried(())

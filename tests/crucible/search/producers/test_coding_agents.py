@@ -76,10 +76,11 @@ def test_claude_code_stops_at_what_is_left_of_the_budget(tmp_path):
     [({"agent": "codex"}, "set OPENAI_API_KEY"), ({"agent": "codex", "model": "anthropic/a"}, "openai/NAME")],
 )
 def test_a_mistake_in_the_set_up_is_named(tmp_path, monkeypatch, producer, words):
-    monkeypatch.setenv("PATH", PATH)
+    (program := tmp_path / "codex").touch(0o755)
+    monkeypatch.setenv("PATH", f"{program.parent}:{PATH}")
     for name in "OPENAI_API_KEY", "CODEX_API_KEY":
         monkeypatch.delenv(name, raising=False)
-    with pytest.raises(UserError, match=f"{words}|not on PATH"):
+    with pytest.raises(UserError, match=words):
         world_of(tmp_path, **producer).campaign.search()
 
 
