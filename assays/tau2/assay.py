@@ -23,8 +23,9 @@ from contracts.endings import Ending
 from contracts.errors import UserError
 from contracts.evidence import Outcome
 
-_NOT_IDENTITY = {"python", "data", "timeout_seconds", "call_retries"}
-"""Paths stand for the code and data that are hashed. The other two decide only when a fault is declared."""
+_NOT_IDENTITY = {"python", "data", "timeout_seconds", "call_retries", "families"}
+"""Paths stand for the code and data that are hashed. The next two decide only when a fault is declared.
+Families are named only where they are not by steps."""
 
 
 class Tau2Assay:
@@ -59,12 +60,13 @@ class Tau2Assay:
         return {
             **settings,
             **models,
+            **({"families": "scenario"} if self._config.by_scenario else {}),
             "policy": self._policy,
             "tau2": self._install.identity(settings["domain"]),
         }
 
     def packs(self, tasks: Tasks) -> Packs:
-        catalogue = Tau2Tasks(self._install.folder(self._config.domain))
+        catalogue = Tau2Tasks(self._install.folder(self._config.domain), self._config.by_scenario)
         train = catalogue.train(tasks.train)
         gold = self._install.gold_paths()
         if self._config.python and (default := find(Path(sys.executable))):

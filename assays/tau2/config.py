@@ -8,6 +8,7 @@ from actor.chat import ChatModel
 from actor.judges import ChatJudge, JevJudge, Judge
 from assays.protocol import AssayConfig, AssumedUse
 from assays.tau2.install import Domain
+from assays.tau2.packs import WRITTEN_BY_HAND
 from contracts.base import Frozen
 
 
@@ -45,6 +46,8 @@ class Tau2Config(AssayConfig):
     """With this table, the agent's model runs on the actor, in place of tau2's own loop."""
     slip: float = Field(default=0.0, ge=0, le=1)
     """The chance that the playbook agent overlooks a rule."""
+    families: Literal["scenario", "steps"] | None = None
+    """What makes tasks one family. By default near-copied scenarios, but in telecom the same gold steps."""
     policy: str | None = None
     """The agent's policy file, from the repository's root. By default, the one file of the surface."""
     max_steps: int = Field(default=200, ge=1, le=10_000)
@@ -80,6 +83,16 @@ class Tau2Config(AssayConfig):
         """By role."""
         players = {"agent": self.agent, "user": self.user, "judge": self.judge or self.user}
         return {role: model for role, model in players.items() if isinstance(model, ChatModel)}
+
+    @property
+    def by_scenario(self) -> bool:
+        return self.families == "scenario" if self.families else self.domain in WRITTEN_BY_HAND
+
+    def continuing(self, frozen: dict[str, Any]) -> Self:
+        keeps_steps = (
+            self.families is None and "families" not in frozen and frozen.get("domain") == self.domain
+        )
+        return self.model_copy(update={"families": "steps"}) if keeps_steps else self
 
     def assumed_use(self) -> dict[str, AssumedUse]:
         return {

@@ -1,7 +1,8 @@
 """Train and sealed packs from a domain's task file."""
 
 import json
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,27 @@ from contracts.errors import UserError
 Choice = str | int | tuple[str, ...]
 DEFAULT_SEALED = 40
 """Tasks to seal when the `test` split has none that is apart from train."""
+WRITTEN_BY_HAND = ("airline", "retail")
+"""Domains whose steps say little of which tasks are alike. Telecom's tasks are generated from their steps."""
+NEAR_COPY = 0.45
+"""The share of their words that two reasons for calling have in common, from which on they are one family."""
+
+
+def scenario_families(tasks: Sequence[dict[str, Any]]) -> dict[str, str]:
+    """By id. Near copies are one family, named for the first of them."""
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import connected_components
+
+    words = [set(re.findall(r"\w+", _reason(task["user_scenario"]).lower())) for task in tasks]
+    near = [[len(mine & theirs) >= NEAR_COPY * len(mine | theirs) > 0 for theirs in words] for mine in words]
+    groups = dict(zip((task["id"] for task in tasks), connected_components(csr_array(near))[1], strict=True))
+    first = {groups[name]: name for name in sorted(groups, reverse=True)}
+    return {name: digest(["scenario", first[group]])[:12] for name, group in groups.items()}
+
+
+def _reason(scenario: Any) -> str:
+    told = scenario.get("instructions") if isinstance(scenario, dict) else scenario
+    return str((told.get("reason_for_call") if isinstance(told, dict) else told) or "")
 
 
 def case_of(task: dict[str, Any]) -> Case:
@@ -32,12 +54,13 @@ def _distinct(cases: Iterable[Case]) -> list[Case]:
 class Tau2Tasks:
     """A domain's tasks and splits. No message names a task of the sealed pack."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, by_scenario: bool = False) -> None:
         try:
             self._tasks = {task["id"]: task for task in json.loads((folder / "tasks.json").read_bytes())}
             self._splits: dict[str, list[str]] = json.loads((folder / "split_tasks.json").read_bytes())
         except (OSError, ValueError) as error:
             raise UserError(f"Cannot read tau2's tasks in {folder}: {error}. Install it again.") from error
+        self._families = scenario_families(list(self._tasks.values())) if by_scenario else {}
 
     def train(self, choice: Choice) -> list[Case]:
         if isinstance(choice, int):
@@ -81,7 +104,8 @@ class Tau2Tasks:
         return self._listed("practice", choice or ())
 
     def _cases(self, ids: Iterable[str]) -> list[Case]:
-        return [case_of(self._tasks[name]) for name in ids]
+        cases = (case_of(self._tasks[name]) for name in ids)
+        return [case._replace(family=self._families.get(case.id, case.family)) for case in cases]
 
     def _split(self, key: str, name: str) -> list[Case]:
         if name not in self._splits:
