@@ -50,7 +50,7 @@ class CodingAgent(ABC):
     def key(self) -> str:
         return os.getenv(self.key_name, "").strip() if self.key_name else "none"
 
-    def check(self) -> None:
+    def check(self, sandbox: str) -> None:
         provider, model = self.default_model.partition("/")[0], self.model
         if not model.name.startswith(f"{provider}/"):
             raise UserError(
@@ -83,6 +83,14 @@ class CodingAgent(ABC):
 class ClaudeCode(CodingAgent):
     program, package, default_model = "claude", "@anthropic-ai/claude-code", CLAUDE
     keys = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
+
+    def check(self, sandbox: str) -> None:
+        if sandbox == "sandlock":
+            raise UserError(
+                "Claude Code's edits fail under sandlock. Allow user namespaces, as docs/sandbox.md "
+                'describes, or use agent = "codex" or a model as producer.'
+            )
+        super().check(sandbox)
 
     def _variables(self, sandboxed: bool) -> dict[str, str]:
         quiet = ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_TELEMETRY", "DISABLE_AUTOUPDATER")
