@@ -5,7 +5,7 @@ leaves no status at all, only what it printed.
 """
 
 import re
-from collections.abc import Container
+from collections.abc import Container, Iterator
 from typing import NamedTuple
 
 from contracts.endings import Ending
@@ -97,19 +97,17 @@ _PROMPT = r"(\d{1,12}) (?:input tokens|in the messages)"
 
 def classify(status: int, error: str) -> Ending:
     """The ending for an HTTP status and the text of its error. 200 is an error that names no status."""
-    return _first(status, error) or (Ending.SERVER_ERROR if status == 200 else Ending.CONFIGURATION)
+    ending = next(_fitting(status, error), Ending.SERVER_ERROR if status == 200 else Ending.CONFIGURATION)
+    return Ending.CONFIGURATION if ending is Ending.CONTEXT_OVERFLOW and _is_short(error) else ending
 
 
 def recognise(output: str) -> Ending | None:
-    """The provider's error that a program's output tells of, if any."""
-    return _first(PRINTED, output)
+    """The provider's refusal or outage that a program's output tells of, if any."""
+    return next((ending for ending in _fitting(PRINTED, output) if not ending.scored), None)
 
 
-def _first(status: int, text: str) -> Ending | None:
-    for ending, statuses, words in _SIGNS:
-        if status in statuses and re.search(words, text, re.IGNORECASE):
-            return Ending.CONFIGURATION if ending is Ending.CONTEXT_OVERFLOW and _is_short(text) else ending
-    return None
+def _fitting(status: int, text: str) -> Iterator[Ending]:
+    return (s.ending for s in _SIGNS if status in s.statuses and re.search(s.words, text, re.IGNORECASE))
 
 
 def _is_short(overflow: str) -> bool:

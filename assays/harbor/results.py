@@ -142,8 +142,7 @@ def outcome_of(record: TrialRecord, key: str = "reward", transcript: Transcript 
     said = " ".join(
         phase.exception_info.exception_message[-4000:] for phase in phases if phase.exception_info
     )
-    told = recognise(said)
-    refusal = None if told is None or told.scored else told
+    refusal = recognise(said)
     contexts = [phase.agent_result for phase in phases if phase.agent_result]
     replied = _replied(contexts, transcript) if _calls_a_model(record) else True
     if replied is False or (replied is None and crashed):

@@ -84,7 +84,7 @@ def run_command(
         changes.violations.append(Violation("producer_timeout", f"after {config.timeout_seconds:g} s"))
     elif not failed:
         changes.summary = said.partition("\n")[0]
-    elif read and (ending := recognise(changes.output)) and not ending.scored:
+    elif read and (ending := recognise(changes.output)):
         raise CallError(ending, changes.output, account.usage or Usage())
     else:
         changes.violations.append(Violation("producer_failed", f"exit code {done.returncode}"))

@@ -111,6 +111,7 @@ def exited(said):
     [
         ("Credit balance is too low", Ending.QUOTA),
         ("There's an issue with the selected model (claude-x). It may not exist.", Ending.CONFIGURATION),
+        ('"contextWindow":1000000,"api_error_status":401', Ending.AUTHENTICATION),
         ("Prompt is too long", Ending.ASSAY_ERROR),
         ("Words that nobody has seen yet", Ending.ASSAY_ERROR),
     ],
