@@ -55,6 +55,8 @@ def list_prices(name: str, service_tier: str | None = None, url: str | None = No
 
     table, (provider, _, bare) = get_snapshot(), name.partition("/")
     provider = next((p.id for p in table.providers if url and re.match(p.api_pattern, url)), provider)
+    if provider == "openai" and bare.startswith("gpt-oss"):  # Open weights, which OpenAI does not serve.
+        return None
     try:
         model = table.find_provider_model(bare, None, _PROVIDERS.get(provider, provider), None)[1]
     except LookupError:

@@ -29,8 +29,6 @@ _NOT_IDENTITY = {"dataset", "registry"}
 
 
 class HarborAssay:
-    runs_in_checkout = False
-
     def __init__(self, config: HarborConfig, site: Site) -> None:
         self._config, self._site = config, site
         self._agent = CampaignAgent(config, site)

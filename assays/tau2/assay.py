@@ -29,8 +29,6 @@ Families are named only where they are not by steps."""
 
 
 class Tau2Assay:
-    runs_in_checkout = False
-
     def __init__(self, config: Tau2Config, site: Site) -> None:
         self._config, self._site = config, site
         python, data = (

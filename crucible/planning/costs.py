@@ -20,6 +20,8 @@ Use = dict[str, Range]
 
 _OUTPUT_SHARE = 0.03
 _CALL_TOKENS = 10_000
+_CACHED_SHARE = 0.9
+"""Of the input, at best. At worst the provider's cache is never hit."""
 
 
 class Tariff:
@@ -87,12 +89,13 @@ def _assumed(use: AssumedUse) -> Use:
         return _use([FREE])
     known = prices(use.model)
     output = round(_CALL_TOKENS * _OUTPUT_SHARE)
-    each = known.cost(_CALL_TOKENS - output, output) / _CALL_TOKENS if known else None
+    given = _CALL_TOKENS - output
+    each = known and [known.cost(given, output, round(given * s)) / _CALL_TOKENS for s in (_CACHED_SHARE, 0)]
     tokens = list(use.tokens)
     return {
         "calls": None,
         "tokens": tokens,
-        "cost_usd": None if each is None else _times(tokens, (each, each)),
+        "cost_usd": None if each is None else _times(tokens, each),
     }
 
 

@@ -129,6 +129,13 @@ def test_cost(more, given, cost):
 
 def test_a_model_that_is_not_listed_has_no_price():
     assert prices(ChatModel(name="openai/my-own")) is None
+    assert prices(ChatModel(name="openai/gpt-oss-120b", base_url="http://localhost:8000/v1")) is None
+
+
+def test_a_known_endpoint_has_its_own_prices():
+    assert (
+        prices(ChatModel(name="openai/openai/gpt-6-luna", base_url="https://openrouter.ai/api/v1")).input > 0
+    )
 
 
 KEYS = [
