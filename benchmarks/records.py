@@ -176,7 +176,9 @@ def time_page(file: Path) -> list[float]:
     times = []
     with chromium() as browser:
         for _ in range(5):
-            tab, began = browser.new_page(), _clocks()
+            tab = browser.new_page()
+            time.sleep(2)  # The browser's own start is no part of it.
+            began = _clocks()
             tab.goto(file.as_uri())
             (cell := tab.locator("#grid td button").first).wait_for()
             shown = _clocks()

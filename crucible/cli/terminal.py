@@ -122,12 +122,23 @@ def _edit_lines(status: Document) -> list[str]:
     lines = [heading]
     for edit, row in zip(listed, rows, strict=True):
         cause = f"{edits.why(edit)} {said(edit)}".strip()
-        lines += [row, f"{'':15}{cause}"] if edit["state"] == "invalid" else [row]
+        lines += [row, _note(cause)] if edit["state"] == "invalid" else [row]
     more = " `crucible report` shows them all." if status["edits"][SHOWN_EDITS:] else ""
     return [
         *lines,
         fill(f"{edits.tally(status['edits'])}{more} {edits.ESTIMATE} {edits.draft(status)}", WIDTH),
     ]
+
+
+def _note(text: str) -> str:
+    return fill(
+        text,
+        WIDTH + 15,
+        initial_indent=" " * 15,
+        subsequent_indent=" " * 15,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
 
 
 def _edit_cells(edit: Document) -> list[str]:
@@ -150,7 +161,7 @@ def _attempt_lines(attempts: list[Document], stop_detail: str) -> list[str]:
         news = attempt["verdict"] == "INVALID" and (attempt["detail"] or "") not in stop_detail
         detail = said(attempt) if news else ""
         notes = [f"{why(attempt)} {detail}".strip(), plain_means(attempt), arm_use(attempt)]
-        lines += [row, *(f"{'':15}{note}" for note in notes if note)]
+        lines += [row, *map(_note, filter(None, notes))]
     if left_out := len(attempts) - len(listed):
         lines.append(f"{'':6}and {counted(left_out, 'earlier attempt')}: see `crucible report`")
     return lines

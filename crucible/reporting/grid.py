@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import batched
 
+from artifacts.page.figures import clipped
 from crucible.reporting.columns import Column, cause, changes, mean_reward
 from crucible.reporting.heads import Document
 from crucible.reporting.steps import Step, steps
@@ -47,6 +48,7 @@ def grid(db: Tables, columns: Sequence[Column], families: dict[str, str]) -> Doc
     packed = {"cells": {f"{at}:{places[task]}": each for (at, task), each in held.items()}, "steps": texts}
     return {
         "tasks": tasks,
+        "asks": _asks(held, texts),
         "families": [families[task] if sizes[families[task]] > 1 else "" for task in tasks],
         "codes": [
             sorted({cause(each) for each in played[0].get(task, ()) if each["reward"] != 1} - {""})
@@ -67,6 +69,20 @@ def grid(db: Tables, columns: Sequence[Column], families: dict[str, str]) -> Doc
         "left_out": {"tasks": len(families) - len(tasks), "cells": len(cells) - len(held)},
         "episodes": json.dumps(packed).encode(),
     }
+
+
+def _asks(held: dict[Cell, list[Document]], texts: list[Step]) -> dict[str, str]:
+    """A short id says little, so the start of the user's first message goes with it, unless all are alike."""
+    asks: dict[str, str] = {}
+    for (_, task), episodes in held.items():
+        said = (texts[step] for episode in episodes for step in episode["steps"])
+        if (
+            len(task) <= 40
+            and task not in asks
+            and (ask := next((w for who, w in said if who == "user"), ""))
+        ):
+            asks[task] = clipped(" ".join(ask[:1000].split()), 120)
+    return asks if len(set(asks.values())) > 1 else {}
 
 
 def _number(mean: float | None) -> float:

@@ -261,13 +261,12 @@ def failing(failures: list[Document], played: int, tasks: int) -> str:
         return "It has played no task yet."
     failed = [each for each in failures if each["scored"]]
     always, lost = sum(each["failed"] == each["scored"] for each in failed), len(failures) - len(failed)
-    among = f"the {counted(played, 'task')}" + (
-        "" if played >= tasks else f" that it has played, of {tasks:,}"
-    )
-    text = f"It fails {len(failed):,} of {among}" if failed else f"It fails none of {among}"
+    text = f"It fails {format(len(failed), ',') if failed else 'none'} of the {counted(tasks, 'task')}"
     if always < len(failed):
         text += f": {always:,} in every episode, and {len(failed) - always:,} in some"
-    return text + (f". No episode was scored on {counted(lost, 'task')}." if lost else ".")
+    unplayed = f"It has not played {tasks - played:,} of them, so that is no rate of failure."
+    never = f"No episode was scored on {counted(lost, 'task')}."
+    return " ".join([f"{text}.", *[unplayed] * (played < tasks), *[never] * bool(lost)])
 
 
 def cautions(status: Document) -> list[str]:

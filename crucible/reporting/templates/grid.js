@@ -1,7 +1,8 @@
 // The grid of tasks, and the episodes behind its cells. Users' text enters the page only as text nodes.
 "use strict";
 const $ = selector => document.querySelector(selector);
-const { tasks, families, codes, columns } = JSON.parse($("#grid-data").textContent);
+const { tasks, asks: asked, families, codes, columns } = JSON.parse($("#grid-data").textContent);
+const asks = new Map(Object.entries(asked));
 const FAULT = -1, FIRST_ROWS = 30, MORE_ROWS = 200;
 
 function element(tag, properties, ...children) {
@@ -74,7 +75,7 @@ async function search() {
   const said = words && $("#deep").checked ? await tasksThatSay(words) : new Set();
   if (turn !== searches) return;
   const keeps = filters.get($("#filter").value);
-  const named = task => [tasks[task], families[task], ...codes[task]].some(text => text.toLowerCase().includes(words));
+  const named = task => [tasks[task], asks.get(tasks[task]) ?? "", families[task], ...codes[task]].some(text => text.toLowerCase().includes(words));
   matches = [...tasks.keys()].filter(task => keeps(task) && (said.has(task) || named(task)));
   $("#grid tbody").replaceChildren();
   addRows(FIRST_ROWS);
@@ -94,7 +95,8 @@ function cell(task, at) {
 function addRows(count) {
   const body = $("#grid tbody");
   for (const task of matches.slice(body.rows.length, body.rows.length + count)) {
-    const name = element("th", { scope: "row" }, tasks[task], element("small", {}, families[task]));
+    const name = element("th", { scope: "row" }, tasks[task], " ",
+      element("small", {}, [asks.get(tasks[task]), families[task] && `family ${families[task]}`].filter(Boolean).join(" · ")));
     body.append(element("tr", {}, name, ...columns.map((_, at) => cell(task, at))));
   }
   const rest = matches.length > body.rows.length;
@@ -161,7 +163,7 @@ function episodeCard(episode, other, steps) {
     element("small", {}, [...facts, `trial ${episode.trial}`, `seed ${episode.seed}`, `episode ${episode.id}`].join(" · ")));
   if (episode.detail) top.append(element("pre", { className: "notice" }, episode.detail));
   if (!said.length) top.append(element("p", { className: "muted" }, "No trajectory is at hand for this episode."));
-  if (fork > 0) {
+  if (fork > 2) {
     const jump = () => said[fork].scrollIntoView({ block: "center" });
     top.append(element("p", {}, element("button", { onclick: jump }, `Go to step ${fork + 1}, the first that differs`)));
   }
