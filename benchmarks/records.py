@@ -104,6 +104,7 @@ def add_trajectories(folder: Path, count: int) -> None:
         return zlib.compress(json.dumps(said).encode(), 1)
 
     with closing(sqlite3.connect(folder / ".git/crucible" / NAME / "records.sqlite")) as db, db:
+        db.execute("UPDATE episodes SET row = json_remove(row, '$.trajectory_sha256') WHERE id <= ?", [count])
         db.executemany("INSERT INTO trajectories VALUES (?, ?)", ((n + 1, packed()) for n in range(count)))
 
 
@@ -136,7 +137,7 @@ def _rows(contract: Contract, generation: int, commit: str, rate: float, spend: 
             **shared,
         )
         spend.add_episode(row)
-        yield row.model_dump_json(exclude={"trajectory_sha256"})
+        yield row.model_dump_json()
 
 
 def _verdict(contract: Contract, rate: float, kept: bool, luck: random.Random) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from crucible.reporting.words import cost
 
 def page(found: Document, contract: Contract, records: Records, patch: Callable[[str, str], str]) -> str:
     """`found` is the command's document, and `records` hold the rows of its two arms."""
-    status = {"campaign": contract.campaign, "contract": contract.id, "attempts": [], "seal": None}
+    status: Document = {"campaign": contract.campaign, "contract": contract.id, "attempts": [], "seal": None}
     source = Source(records, State(), status, {contract.id: contract.model_dump(mode="json")}, patch)
 
     def arm(name: str, commit: str) -> Column:

@@ -18,6 +18,7 @@ from crucible.reporting.columns import (
 )
 from crucible.reporting.heads import Document, shown
 from crucible.reporting.sources import Source, open_campaign
+from crucible.reporting.steps import as_json
 from crucible.reporting.warehouse import Tables, open_warehouse
 from crucible.reporting.words import ARMS
 
@@ -48,7 +49,7 @@ def show(
                 return {"campaign": home.campaign} | _listing(db, columns[-1], trial)
             task = task_named(task, columns[0].episodes(db, "task") if arm == "practice" else source.tasks)
         episodes = [
-            each | {"of": column.title, "trajectory": source.trajectory(each["id"])}
+            each | {"of": column.title, "trajectory": as_json(source.trajectory(each["id"]))}
             for column in columns
             for each in column.episodes(db, task=task).get(task, ())
             if trial in (None, each["trial"])

@@ -47,24 +47,23 @@ def shown(attempt: Document) -> Document:
 
 
 def heads(status: Document) -> list[Head]:
-    """The start, then each kept commit."""
+    """The start, then each kept commit. Scores from before an upgrade amended the contract are left out."""
     found = [Head(status["start"])]
     for attempt in map(shown, status["attempts"]):
-        if attempt["improvement"] is not None:
+        counts = attempt["improvement"] is not None and attempt["contract"] == status["contract"]
+        if counts:
             found[-1].score, found[-1].scored_in = attempt["baseline_mean"], attempt
         if attempt["verdict"] == "KEEP":
-            found.append(Head(attempt["commit"], attempt["number"], attempt["candidate_mean"]))
+            found.append(
+                Head(attempt["commit"], attempt["number"], attempt["candidate_mean"] if counts else None)
+            )
     return found
 
 
 def train_score(status: Document, commit: str) -> Document | None:
-    """The attempt that measured the present head on rows that chose no KEEP. No other commit has such rows.
-
-    A score from before an upgrade amended the contract meant something else.
-    """
+    """The attempt that measured the present head on rows that chose no KEEP. No other commit has any."""
     head = heads(status)[-1]
-    fair = head.commit == commit and head.scored_in and head.scored_in["contract"] == status["contract"]
-    return head.scored_in if fair else None
+    return head.scored_in if head.commit == commit else None
 
 
 def amended_after(status: Document) -> int | None:

@@ -110,7 +110,10 @@ def _details(db: Tables, source: Source) -> Document:
 
 def failure_codes(failed: list[Document]) -> list[tuple[str, int]]:
     """With the episodes that have each, the commonest first."""
-    return Counter(code for each in failed for code in Counter(each["codes"]).elements()).most_common()
+    counts = Counter[str]()
+    for each in failed:
+        counts.update(each["codes"])
+    return counts.most_common()
 
 
 def _with_head(head: Column, history: list[Column]) -> list[Column]:

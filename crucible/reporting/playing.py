@@ -17,6 +17,7 @@ from crucible.comparing.run import CompareConfig
 from crucible.comparing.snapshot import snapshot
 from crucible.reporting.episodes import task_named
 from crucible.reporting.heads import Document
+from crucible.reporting.steps import as_json
 
 
 def play(
@@ -58,7 +59,7 @@ def play(
     totals = {unit: outcome.used(unit) for unit in UNITS}
     return dict(
         redacted(
-            about | outcome.model_dump(mode="json") | totals | {"trajectory": trajectory},
+            about | outcome.model_dump(mode="json") | totals | {"trajectory": as_json(trajectory)},
             reachable_secrets(home),
         )
     )

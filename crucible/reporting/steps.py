@@ -25,6 +25,11 @@ def steps(trajectory: Any) -> list[Step]:
     return [("", _text(trajectory))]
 
 
+def as_json(trajectory: Any) -> Any:
+    """JSON has no NaN or infinity, so those become text."""
+    return json.loads(json.dumps(trajectory), parse_constant=str)
+
+
 def _message(message: Any) -> Step:
     if not (isinstance(message, dict) and isinstance(message.get("role"), str)):
         return "", _text(message)

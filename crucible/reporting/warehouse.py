@@ -17,6 +17,7 @@ import duckdb
 import pyarrow as pa
 
 from actor.redaction import redact
+from artifacts.records import Stored
 from artifacts.scratch import scratch_in
 from attestation.ledger import RoundPlanned
 from attestation.state import Attempt, State
@@ -27,7 +28,6 @@ from crucible.reporting.sources import Source
 
 Tables = duckdb.DuckDBPyConnection
 TABLES = ("attempts", "edits", "episodes", "trajectories", "seal")
-OPEN_STAGES = ("train", "canary")
 MEMORY = "300MB"
 """Beyond this DuckDB spills to the temporary folder."""
 BATCH, BATCH_BYTES = 20_000, 2**24
@@ -123,8 +123,7 @@ def _load_episodes(db: Tables, source: Source) -> None:
     edits = pa.array(mixes.values(), pa.list_(pa.int32()))
     db.register("mixes", pa.table({"commit": pa.array(mixes, "string"), "edits": edits}))
     clean = lru_cache(1024)(partial(redact, also=source.secrets))
-    unsealed = (stored for stored in source.records.episodes() if stored.stage in OPEN_STAGES)
-    for batch in batched(unsealed, BATCH):
+    for batch in batched(_unsealed(source), BATCH):
         ids, stages, attempts, arms, _, texts, _ = zip(*batch, strict=True)
         try:
             columns = [ids, stages, attempts, arms, [_without_keys(text, clean) for text in texts]]
@@ -143,17 +142,29 @@ def _without_keys(row: str, clean: Callable[[str], str]) -> str:
 
 
 def _load_trajectories(db: Tables, source: Source) -> None:
-    campaign, batch, size = source.status["campaign"], [], 0
-    ids = db.execute("SELECT id FROM episodes WHERE campaign = ? ORDER BY id", [campaign]).fetchall()
-    for (episode,) in ids:
-        if (trajectory := source.trajectory(episode)) is not None:
-            text = json.dumps(trajectory, ensure_ascii=False).encode(errors="replace").decode()
-            batch.append({"id": episode, "trajectory": text})
-            size += len(text)
-        if batch and (size > BATCH_BYTES or (episode,) == ids[-1]):
-            db.register("batch", pa.Table.from_pylist(batch))
-            db.execute(_TRAJECTORIES, [campaign])
-            batch, size = [], 0
+    for batch in _trajectory_batches(source):
+        db.register("batch", pa.Table.from_pylist(batch))
+        db.execute(_TRAJECTORIES, [source.status["campaign"]])
+
+
+def _trajectory_batches(source: Source) -> Iterator[list[Document]]:
+    batch, size = [], 0
+    for stored in _unsealed(source):
+        if (
+            '"trajectory_sha256":null' not in stored.row
+            and (found := source.trajectory(stored.id)) is not None
+        ):
+            text = json.dumps(found, ensure_ascii=False).encode(errors="replace").decode()
+            batch.append({"id": stored.id, "trajectory": text})
+            if (size := size + len(text)) > BATCH_BYTES:
+                yield batch
+                batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _unsealed(source: Source) -> Iterator[Stored]:
+    return (stored for stored in source.records.episodes() if stored.stage in ("train", "canary"))
 
 
 def _load_verdicts(db: Tables, source: Source) -> None:

@@ -216,7 +216,7 @@ def amount(unit: str, value: float | None) -> str:
 
 def arm_use(attempt: Document) -> str:
     """Tokens, cost and time of an episode, from the baseline's to the candidate's, where they are known."""
-    arms, parts = attempt.get("arms"), []
+    arms, parts = attempt.get("arms") or {}, []
     for unit, name in _RESOURCES.items() if arms else ():
         before, after = (arms[arm][unit] for arm in ARMS)
         if before or after:
@@ -252,7 +252,7 @@ def facts(episode: Document) -> list[str]:
     ]
     if (on := episode.get("edits")) is not None:
         parts.append(f"edits on: {' '.join(map(str, on)) or 'none'}")
-    return list(filter(None, parts))
+    return [str(part) for part in parts if part]
 
 
 def failing(failures: list[Document], played: int, tasks: int) -> str:
