@@ -122,7 +122,7 @@ class Evidence(Frozen):
 
 
 class ArmFigures(Frozen):
-    """Means by episode. What some episode did not report is null."""
+    """Means by episode. Use is of the answered ones, and null if any did not report it."""
 
     plain_mean: float
     """Every episode weighs the same, whatever its family. For pass-or-fail rewards, the pass rate."""

@@ -13,7 +13,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from contracts.comparison import Comparison
+from contracts.comparison import Comparison, mean_use
 from contracts.contract import Contract
 from contracts.evidence import Evidence, Goal, Row, Verdict
 from contracts.lost import bounds, filled, gaps, most_lost
@@ -71,7 +71,11 @@ def _with_lost(
         return _verdict(contract, "INVALID", ["rests_on_lost"], vetoes={"coverage": False}, lost=lost)
     # A rejection gives only the reasons that hold whatever the lost episodes would have shown.
     found = {} if worst.verdict == "KEEP" else {"reasons": best.reasons, "vetoes": best.vetoes}
-    return worst.model_copy(update={"lost": lost, "upper": best.upper, "arms": None, **found})
+    arms = {
+        name: figures.model_copy(update=mean_use([row for row in rows if row]))
+        for (name, figures), rows in zip((worst.arms or {}).items(), (before, after), strict=True)
+    }
+    return worst.model_copy(update={"lost": lost, "upper": best.upper, "arms": arms, **found})
 
 
 def unmeasured(contract: Contract, violations: Sequence[str]) -> Verdict:

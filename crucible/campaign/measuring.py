@@ -65,6 +65,15 @@ class Measurer:
         verdicts = (each.decided.verdict for each in self._journal.state.attempts[-3:] if each.decided)
         troubled = [task for verdict in verdicts if verdict.get("lost") for task in verdict["lost"]["tasks"]]
         self._progress.step(f"Attempt {attempt}: measuring", missing)
+        if contract.rule.margin and arms.generation and len(self._journal.state.contracts) > 1:
+            # A margin holds against the start, whose rows an amended contract lacks.
+            start, trials = (
+                self.stored(contract, "baseline", str(contract.start)),
+                range(contract.pack.trials),
+            )
+            jobs = [(start, case, trial) for case in self._packs.train for trial in trials]
+            if (halt := self.play_all(contract, guard, jobs)) and halt.reason != "infrastructure_fault":
+                return halt
         self._runner.prepare(baseline.commit, candidate.commit)
         with self._scheduler(contract, "train", guard, attempt) as scheduler:
             return scheduler.measure(schedule, baseline, candidate, watch and watch(schedule), troubled)

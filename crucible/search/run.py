@@ -8,8 +8,9 @@ from typing import Any
 from actor.chat.catalogue import retirements
 from attestation import sealed
 from attestation.journal import Journal
-from contracts.contract import Contract
+from contracts.contract import SEAL_ALPHA, Contract
 from contracts.errors import UserError
+from contracts.margin import fewest_ties
 from crucible.campaign import seen, status
 from crucible.campaign.freezing import binding_contract, check_design, freeze, is_new, unused_edits
 from crucible.campaign.holders import holders
@@ -121,6 +122,14 @@ def _notes(setup: Setup, contract: Contract) -> Iterator[str]:
         yield f"{seen.described(found, len(setup.packs.sealed))} Replace them before the seal."
     if joined := setup.listed(setup.packs.train).families - contract.pack.families:
         yield f"Train tasks with equal content count as one family, which leaves {joined} fewer families."
+    if margin := contract.rule.in_rewards().margin:
+        needed = fewest_ties(margin, min(contract.rule.alpha, contract.seal_alpha or SEAL_ALPHA))
+        for name, pack in ("train", contract.pack), ("sealed", contract.sealed):
+            if pack and pack.families < needed:
+                yield (
+                    f"Even a tie on every task needs {needed} families to meet this margin, and the "
+                    f"{name} tasks form {pack.families}. Add tasks, or widen rule.margin."
+                )
     pairs, limit = contract.pack.pairs, setup.config.budget.episodes
     if limit is not None and limit < 4 * pairs and not setup.config.screens:
         yield f"budget.episodes covers only {limit // pairs - 1} fully measured candidate(s) beside the head."

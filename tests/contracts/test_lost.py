@@ -21,7 +21,7 @@ def judged(baseline, candidate, stop=None, **rule):
 
 def test_a_keep_that_holds_in_the_worst_case_stands_with_bounds_and_names():
     verdict = judged([None, *[0] * 19], [1, None, *[1] * 18])
-    assert (verdict.verdict, verdict.improvement, verdict.arms) == ("KEEP", 0.9, None)
+    assert (verdict.verdict, verdict.improvement, verdict.arms["candidate"].plain_mean) == ("KEEP", 0.9, 0.95)
     assert verdict.lost.model_dump() == {
         "baseline": 1,
         "candidate": 1,

@@ -61,7 +61,7 @@ def test_a_result_cut_short_is_missing(bad, good):
     file = next(bad.glob("*/result.json"))
     file.write_text(file.read_text()[:100])
     scored = crucible.score(bad, good)
-    assert (scored["verdict"], scored["missing_episodes"]) == ("INVALID", 1)
+    assert (scored["lost"]["baseline"] + scored["lost"]["candidate"], scored["missing_episodes"]) == (1, 1)
 
 
 def test_a_task_that_neither_job_reached_is_missing(bad, good):
