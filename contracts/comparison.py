@@ -20,6 +20,16 @@ from contracts.statistics import DIGITS, Families, Floats, interval, mean, sign_
 BOOTSTRAP_SAMPLES = 10_000
 
 
+def mean_use(rows: Sequence[Row]) -> dict[str, float | None]:
+    """By resource, of one episode. None if any episode's is unknown."""
+    return {
+        resource: mean(np.array([row.used(resource) for row in rows], dtype=float))
+        if rows and all(row.used(resource) is not None for row in rows)
+        else None
+        for resource in get_args(Resource)
+    }
+
+
 class Saving(NamedTuple):
     share: float | None
     """Of the baseline's use. None if that was nothing."""
@@ -83,7 +93,10 @@ class Comparison:
     @cached_property
     def saving(self) -> Saving | None:
         """Of what the rule minimizes. None if any episode's use is unknown."""
-        if not self._rule.minimize or np.isnan(used := self._used(self._rule.minimize)).any():
+        if not self._rule.minimize:
+            return None
+        used = np.array([[row.used(self._rule.minimize) for row in rows] for rows in self._arms], dtype=float)
+        if np.isnan(used).any():
             return None
         saved, whole = -self._gains(used), mean(self._families.means(self._pairs, used[0]))
         share = round(mean(saved) / whole, 9) + 0.0 if whole else None
@@ -112,7 +125,12 @@ class Comparison:
             "candidate_mean": self._score(self.candidate_mean),
             **gains,
             "p_value": self._p_value,
-            "arms": self._arm_figures(),
+            "arms": {
+                arm: {"plain_mean": self._score(mean(rewards))} | mean_use(rows)
+                for arm, rewards, rows in zip(
+                    ("baseline", "candidate"), self._rewards, self._arms, strict=True
+                )
+            },
             "saving": saving and saving.share,
             "saving_p_value": saving and saving.p_value,
         }
@@ -126,18 +144,6 @@ class Comparison:
         lower = max(lower, 0.0) if self.passes else min(lower, 0.0)
         upper = min(upper, 0.0) if self.worse else max(upper, 0.0)
         return lower if self._bound is None else self._bound, upper
-
-    def _arm_figures(self) -> dict[str, dict[str, float | None]]:
-        used = {resource: self._used(resource) for resource in get_args(Resource)}
-        return {
-            arm: {"plain_mean": self._score(mean(self._rewards[side]))}
-            | {name: None if np.isnan(both[side]).any() else mean(both[side]) for name, both in used.items()}
-            for side, arm in enumerate(("baseline", "candidate"))
-        }
-
-    def _used(self, resource: Resource) -> Floats:
-        """NaN where it is unknown."""
-        return np.array([[row.used(resource) for row in rows] for rows in self._arms], dtype=float)
 
     def _score(self, reward: float) -> float:
         return self._rounded(self._rule.score(reward)) if self._rule.scale else reward

@@ -26,7 +26,13 @@ Lower = Annotated[bool, typer.Option("--lower-is-better", help="For a score such
 NeverBreak = Annotated[list[str] | None, typer.Option(metavar="TASK", help="A task that may not get worse.")]
 RequireKeep = Annotated[bool, typer.Option("--require-keep", help="Exit with 1 on a REJECT.")]
 Output = Annotated[
-    Path | None, typer.Option("--output", "-o", metavar="FILE", help="Also write a Markdown summary.")
+    Path | None,
+    typer.Option(
+        "--output",
+        "-o",
+        metavar="FILE",
+        help="Also write a Markdown summary, or from compare a page (.html).",
+    ),
 ]
 
 

@@ -35,9 +35,10 @@ def findings(contract: Contract, evidence: Evidence, verdict: Verdict) -> dict[s
         return found
     pairs, *rows = _paired(contract, evidence)
     rewards = np.array([[row.reward for row in arm] for arm in rows], dtype=float)
+    answer = _answer(verdict, contract.rule.level(verdict.pairs, pack.pairs))
     return found | {
-        "answer": _answer(verdict),
-        "more_tasks": _more_tasks(contract, verdict, pairs, rewards, rows),
+        "answer": answer,
+        "more_tasks": None if answer == "worse" else _more_tasks(contract, verdict, pairs, rewards, rows),
         **_changed_tasks(contract, pairs, rewards),
     }
 
@@ -53,12 +54,12 @@ def _paired(contract: Contract, evidence: Evidence) -> tuple[Integers, list[Row]
     return np.array(pairs), [before[pair] for pair in pairs], [after[pair] for pair in pairs]
 
 
-def _answer(verdict: Verdict) -> str:
+def _answer(verdict: Verdict, level: float) -> str:
     """Of the reward and the vetoes. Whether a saving or a floor was met too, the verdict says."""
     kinds = {reason.partition(":")[0] for reason in verdict.reasons}
     if kinds & {"worse", "check_failed", "task_broken"}:
         return "worse"
-    if kinds & {*_UNSETTLED, "rests_on_faults"}:
+    if kinds & {*_UNSETTLED, "rests_on_faults"} or (verdict.p_value or 0) > level:
         return "cannot_tell"
     return "no_worse" if verdict.goal and verdict.goal.margin and (verdict.lower or 0) <= 0 else "better"
 
@@ -93,8 +94,6 @@ def _more_tasks(
     """If further tasks go as these did. None where nothing is open, or no number of them would do."""
     rule, families, needed = contract.rule.in_rewards(), Families(contract.pack), []
     alpha = rule.level(contract.pack.pairs, contract.pack.pairs)
-    if _answer(verdict) == "worse":
-        return None
     if _UNSETTLED.intersection(verdict.reasons):
         needed.append(families_needed(families.means(pairs, rewards[1] - rewards[0]), alpha, rule.margin))
     if rule.minimize and f"saving_not_shown:{rule.minimize}" in verdict.reasons:

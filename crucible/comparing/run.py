@@ -10,13 +10,14 @@ from typing import Any
 
 from artifacts import durable
 from artifacts.lock import exclusive
+from artifacts.page.figures import clipped
 from artifacts.records import campaign_folder
 from artifacts.repository import Repository
 from artifacts.settings import read_settings, validated
 from assays.budget import BudgetGuard
 from assays.kinds import AnyAssay
-from assays.protocol import Episode, Played
-from attestation.confirmation import confirm
+from assays.protocol import Case, Episode, Played
+from attestation.confirmation import DecidedAttempt, confirm
 from attestation.journal import Journal
 from attestation.ledger import Arms
 from contracts.base import differences, digest
@@ -29,6 +30,7 @@ from crucible.campaign.home import Home
 from crucible.campaign.measuring import Measurer
 from crucible.campaign.producer_config import ProducerConfig
 from crucible.campaign.progress import Progress
+from crucible.campaign.secrets import reachable_secrets
 from crucible.campaign.setup import Setup, open_setup
 from crucible.comparing import sequence, words
 from crucible.comparing.findings import findings
@@ -76,26 +78,39 @@ def compare(file: Path, request: Request, jobs: int | None, progress: Progress) 
         for note in notes:
             progress.note(note)
 
-        records = stack.enter_context(
-            closing(PaidRows(home.git_dir, contract, keys, sequence.schedule(contract)))
-        )
+        records = PaidRows(home.git_dir, contract, keys, sequence.schedule(contract))
+        stack.enter_context(closing(records))
         journal, guard = Journal(repository, records), BudgetGuard(config.budget, Spend())
-        measurer = Measurer(_Runners(setups), setups[after].packs, journal, jobs or config.jobs, progress)
+        packs, secrets = setups[after].packs, reachable_secrets(home)
+        measurer = Measurer(_Runners(setups), packs, journal, jobs or config.jobs, progress, secrets)
         arms = Arms(baseline=before, commit=after, generation=0, schedule=records.schedule)
         play = partial(measurer.train, guard, ATTEMPT, partial(sequence.Settled, contract))
-        decided = confirm(contract, arms, records, play)
-        assert decided.stored
-        document = findings(contract, decided.stored.evidence(decided.stop), decided.verdict) | {
-            "baseline": before,
-            "commit": after,
-            "detail": decided.halt and decided.halt.detail,
-            "episodes": guard.spend.episodes,
-            "spend": guard.spend.summary(),
-            "notes": notes,
-        }
+        document = _document(contract, confirm(contract, arms, records, play), guard.spend, packs.train)
+        document["notes"] = notes
         if request.output:
-            durable.write(request.output, words.summary(document))
+            from crucible.reporting.comparison_page import page
+
+            as_page = request.output.suffix.lower() in (".html", ".htm")
+            text = page(document, contract, records, repository.diff) if as_page else words.summary(document)
+            durable.write(request.output, text)
         return document
+
+
+def _document(contract: Contract, decided: DecidedAttempt, spend: Spend, cases: list[Case]) -> dict[str, Any]:
+    assert decided.stored
+    document = findings(contract, decided.stored.evidence(), decided.verdict)
+    unnamed = {case.id: case for case in cases if case.id.startswith(case.content[:12])}
+    for task in (*document["fixed"], *document["broken"]):
+        if case := unnamed.get(task["task"]):  # An id that was made from its content tells a reader nothing.
+            texts = (value for name, value in case.fields.items() if name not in ("id", "family"))
+            task["text"] = clipped(max(map(str, texts), key=len, default=""), 200)
+    return document | {
+        "baseline": decided.stored.arms.baseline,
+        "commit": decided.stored.arms.commit,
+        "detail": decided.halt and decided.halt.detail,
+        "episodes": spend.episodes,
+        "spend": spend.summary(),
+    }
 
 
 def _rule(rule: Rule, asked: dict[str, Any]) -> Rule:
@@ -160,7 +175,13 @@ def _keys(setups: Mapping[str, Setup], request: Request, notes: Sequence[str]) -
         arms = f"{request.baseline} and {request.candidate or 'the working tree'}"
         advice = "Make your change first or, if it is committed, run: crucible compare HEAD~1"
         raise UserError("\n".join([f"{arms} have the same files and assay. {advice}", *notes]))
-    if any(setup.config.rule.minimize == "seconds" for setup in setups.values()):
+    old, new = (setup.config for setup in setups.values())
+    plain = new.assay.kind == "harbor" and not (new.surface or new.assay.instructions or new.assay.skills)
+    if plain and old.assay == new.assay:
+        raise UserError(
+            "No file of a commit would reach Harbor's agent. Name yours in assay.instructions or assay.skills."
+        )
+    if new.rule.minimize == "seconds":
         # Time counts only beside the same other arm.
         return {commit: digest([key, *keys.values()]) for commit, key in keys.items()}
     return keys
@@ -190,8 +211,9 @@ def _notes(setups: Mapping[str, Setup], before: str, after: str, request: Reques
             f"The arms differ in {_some(grading)}, so they may not be graded alike. "
             "To measure one change alone, name it with --only."
         )
+    apart |= {_inside(request.output, new.home)} if request.output else set()
     if working_tree and (new_files := [path for path in untracked(new.repository) if path not in apart]):
-        yield f"Neither arm has {_some(new_files)}, which git does not track. To include one, `git add` it."
+        yield f"Neither arm has {_some(new_files)}, which git does not track. To include one, add it with git."
 
 
 def _some(names: Sequence[str]) -> str:

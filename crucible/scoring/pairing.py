@@ -27,7 +27,7 @@ type TrialsByTask = dict[str, list[TrialLabel | None]]
 def score(
     baseline: Path, candidate: Path, rule: Rule, wanted: Selection = USUAL, columns: Sequence[str] = ()
 ) -> dict[str, Any]:
-    """The attempt object. `missing` lists the first of the `missing_episodes` that make it INVALID."""
+    """The attempt object. `missing` lists the first of the `missing_episodes`."""
     if rule.minimize == "seconds":
         raise UserError(
             "Two runs met different loads, so their times cannot be compared. "
@@ -42,7 +42,8 @@ def score(
     contract.require_guarded_tasks()
     scored = {name: _arm(name, results, plan, contract) for name, results in arms.items()}
     schedule = Schedule(order=tuple(range(contract.pack.pairs)))
-    evidence = Evidence.model_validate({"schedule": schedule, **scored})
+    lost = {name: _unscored(results, plan) for name, results in arms.items()}
+    evidence = Evidence.model_validate({"schedule": schedule, "lost": lost, **scored})
     missing = 2 * contract.pack.pairs - sum(len(arm.rows) for arm in scored.values())
     return findings(contract, evidence, decide(contract, evidence)) | {
         "missing_episodes": missing,
@@ -136,6 +137,12 @@ def _arm(name: str, results: Results, plan: TrialsByTask, contract: Contract) ->
         if given is not None
     )
     return Arm(commit=name, rows=tuple(rows))
+
+
+def _unscored(results: Results, plan: TrialsByTask) -> list[int]:
+    """The pairs that a file lists with no reward, which are lost. One that it lacks altogether is not."""
+    found = enumerate(result for _, _, result in _results(results, plan))
+    return [pair for pair, result in found if result.reward is None and result is not _ABSENT]
 
 
 def _missing(arms: dict[str, Results], plan: TrialsByTask) -> Iterator[dict[str, Any]]:

@@ -75,6 +75,21 @@ def test_it_carries_on_after_an_outage(world):
     assert len(set(world.scored())) == len(world.scored()) <= 18
 
 
+def test_a_task_that_is_never_answered_leaves_bounds_and_each_arms_use(world):
+    edit(world, rate=1)
+    world.configure(rule={"retries": 0}).control(down=["t3"], cost=0.5)
+    found = compare(world, early_stop=False, output=world.folder / "page.html")
+    assert (found["answer"], found["arms"]["candidate"]["cost_usd"]) == ("better", 0.5)
+    assert "+95.0 points at worst" in words.text(found) and "Lost on 1 task: t3" in words.text(found)
+    assert "+95.0 points at worst" in (world.folder / "page.html").read_text()
+
+
+def test_a_task_with_no_id_is_shown_by_its_text(world):
+    edit(world, rate=1)
+    (world.repo / "train.jsonl").write_text('{"ask": "Where is my parcel?", "team": "shipping"}')
+    assert "Where is my parcel?" in words.text(compare(world))
+
+
 def test_time_is_never_taken_from_another_comparison(world):
     edit(world, rate=1)
     compare(world, early_stop=False)

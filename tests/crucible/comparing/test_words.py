@@ -82,7 +82,7 @@ def test_a_goal_that_cannot_be_tested_is_refused(tables, rule, message):
 
 def test_a_task_name_stays_text_in_the_summary(tables):
     summary = words.summary(crucible.score(*tables([0], [1], task="@team <b>{}</b>")))
-    assert "**Fixed (1):** `@team <b>0</b>`" in summary
+    assert "**Fixed (1)**\n\n- `@team <b>0</b>`" in summary
 
 
 @pytest.mark.parametrize(("won", "lost", "margin"), [(3, 1, None), (2, 0, None), (2, 2, 0.1), (1, 1, 0.05)])

@@ -46,9 +46,16 @@ def test_tau2_tasks_with_the_same_steps_are_one_family(compare):
     assert (attempt["verdict"], attempt["families"]) == ("REJECT", 2)
 
 
-@pytest.mark.parametrize("last", ["", "t5,2,"])
-def test_a_missing_pair_is_invalid_and_named(compare, last):
-    attempt = compare(table(0), table(1, last))
+def test_an_episode_with_no_reward_counts_at_its_worst(compare):
+    attempt = compare(table(0), table(1, "t5,2,"))
+    assert (attempt["verdict"], attempt["lost"]["improvement"]) == ("KEEP", [pytest.approx(11 / 12), 1])
+    assert compare(table(0), table(1, "t5,2,").replace("t4,2,1", "t4,2,").replace("t3,2,1", "t3,2,"))[
+        "reasons"
+    ] == ["too_many_lost"]
+
+
+def test_a_missing_pair_is_invalid_and_named(compare):
+    attempt = compare(table(0), table(1, ""))
     assert (attempt["verdict"], attempt["candidate_mean"]) == ("INVALID", None)
     assert [(one["arm"], one["task"], one["trial"]) for one in attempt["missing"]] == [("candidate", "t5", 2)]
 
@@ -62,7 +69,7 @@ def test_a_missing_pair_is_invalid_and_named(compare, last):
     ],
 )
 def test_a_fault_is_missing_and_not_zero(compare, fault):
-    assert compare(tau2(0, **fault), tau2(1))["verdict"] == "INVALID"
+    assert compare(tau2(0, **fault), tau2(1))["lost"]["baseline_mean"] == [0, pytest.approx(1 / 6)]
 
 
 def test_the_agents_own_ending_is_a_scored_failure(compare):
