@@ -21,6 +21,7 @@ from attestation.confirmation import DecidedAttempt, confirm
 from attestation.journal import Journal
 from attestation.ledger import Arms
 from contracts.base import differences, digest
+from contracts.contract import Contract
 from contracts.errors import UserError
 from contracts.rule import SEQUENTIAL, Rule
 from contracts.spend import Spend
@@ -179,7 +180,7 @@ def _keys(setups: Mapping[str, Setup], request: Request, notes: Sequence[str]) -
     plain = new.assay.kind == "harbor" and not (new.surface or new.assay.instructions or new.assay.skills)
     if plain and old.assay == new.assay:
         raise UserError(
-            "No file of a commit would reach Harbor's agent. Name yours in assay.instructions or assay.skills."
+            "No file of a commit would reach the agent. Name yours in assay.instructions or assay.skills."
         )
     if new.rule.minimize == "seconds":
         # Time counts only beside the same other arm.
@@ -213,7 +214,7 @@ def _notes(setups: Mapping[str, Setup], before: str, after: str, request: Reques
         )
     apart |= {_inside(request.output, new.home)} if request.output else set()
     if working_tree and (new_files := [path for path in untracked(new.repository) if path not in apart]):
-        yield f"Neither arm has {_some(new_files)}, which git does not track. To include one, add it with git."
+        yield f"Neither arm has {_some(new_files)}, which git does not track. To include one, add it."
 
 
 def _some(names: Sequence[str]) -> str:

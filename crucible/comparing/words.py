@@ -8,7 +8,6 @@ from artifacts.console import printable, table
 from artifacts.page import markdown
 from artifacts.page.figures import clipped, counted
 from contracts.reasons import explain
-from crucible.reporting.words import _RESOURCES as RESOURCES
 from crucible.reporting.words import amount, gain, interval, scale, score
 
 Document = dict[str, Any]
@@ -17,6 +16,7 @@ SHOWN_TASKS = 10
 SHOWN_MISSING = 5
 WIDTH = 100
 _ANSWERS = {"better": "Better", "worse": "Worse", "cannot_tell": "Cannot tell", None: "No answer"}
+RESOURCES = {"tokens": "tokens", "cost_usd": "cost", "seconds": "time"}
 _IN_HEADLINE = ("worse", "not_shown", "margin_not_shown", "saving_not_shown", "unreachable")
 
 
@@ -75,7 +75,7 @@ def sentences(attempt: Document) -> Iterator[str]:
     if lost := attempt["lost"]:
         least, most = lost["improvement"]
         yield (
-            f"The baseline lost {lost['baseline']:,} of its episodes, and the candidate {lost['candidate']:,}. "
+            f"Episodes lost: {lost['baseline']:,} by the baseline, {lost['candidate']:,} by the candidate. "
             f"Whatever they would have shown, the measured gain lies from {gain(attempt, least)} to "
             f"{gain(attempt, most, unit=True)}."
         ) + (" The means are the worst case for the candidate." if attempt["arms"] else "")
@@ -141,7 +141,8 @@ def _changes(attempt: Document, quote: Callable[[str], str]) -> Iterator[tuple[s
 def _missing(attempt: Document) -> Iterator[str]:
     if attempt["lost"] and "missing" not in attempt:
         tasks = attempt["lost"]["tasks"]
-        yield f"Lost on {counted(len(tasks), 'task')}: {', '.join(tasks[:SHOWN_MISSING])}. The same command tries them again."
+        named = ", ".join(tasks[:SHOWN_MISSING])
+        yield f"Lost on {counted(len(tasks), 'task')}: {named}. The same command tries them again."
     missing = attempt.get("missing", [])[:SHOWN_MISSING]
     yield from map("Missing from the {arm}: task {task}, trial {trial}: {cause}".format_map, missing)
     if more := attempt.get("missing_episodes", 0) - len(missing):
