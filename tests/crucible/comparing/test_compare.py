@@ -8,7 +8,8 @@ import crucible
 from contracts.errors import UserError
 from crucible.comparing import words
 from tests.support.campaigns import World, tasks
-from tests.support.repos import commit, git
+from tests.support.model_server import ModelServer
+from tests.support.repos import commit, git, make_repo
 
 
 @pytest.fixture
@@ -69,7 +70,7 @@ def test_it_carries_on_after_an_outage(world):
     world.configure(rule={"retries": 0}).control(outage_at=5)
     stopped = compare(world)
     assert (stopped["verdict"], stopped["answer"], stopped["arms"]) == ("INVALID", None, None)
-    assert "HTTP 503" in words.text(stopped)
+    assert "HTTP 503" in " ".join(words.text(stopped).split())
     world.control()
     assert compare(world)["verdict"] == "KEEP"
     assert len(set(world.scored())) == len(world.scored()) <= 18
@@ -84,10 +85,17 @@ def test_a_task_that_is_never_answered_leaves_bounds_and_each_arms_use(world):
     assert "+95.0 points at worst" in (world.folder / "page.html").read_text()
 
 
-def test_a_task_with_no_id_is_shown_by_its_text(world):
-    edit(world, rate=1)
-    (world.repo / "train.jsonl").write_text('{"ask": "Where is my parcel?", "team": "shipping"}')
-    assert "Where is my parcel?" in words.text(compare(world))
+def test_a_prompt_and_a_table_with_no_ids_need_five_lines_and_show_tasks_by_their_text(tmp_path):
+    cases = "input,expected\nWhere is my parcel?,shipping\n"
+    make_repo(tmp_path, {"prompt.md": "Say billing", "cases.csv": cases})
+    (tmp_path / "prompt.md").write_text("Say shipping")
+    with ModelServer(lambda request: request.messages[0]["content"].split()[-1]) as server:
+        model = f'model = {{ name = "openai/echo", base_url = "{server.url}" }}'
+        (file := tmp_path / "crucible.toml").write_text(
+            f'[assay]\nkind = "prompt"\n{model}\n[tasks]\ntrain = "cases.csv"'
+        )
+        (fixed,) = crucible.compare("HEAD", file=file)["fixed"]
+    assert fixed["text"] == "Where is my parcel?"
 
 
 def test_time_is_never_taken_from_another_comparison(world):
