@@ -15,12 +15,14 @@ from artifacts.records import campaign_folder
 from artifacts.repository import Repository
 from artifacts.settings import read_settings, validated
 from assays.budget import BudgetGuard
+from assays.harbor.config import HarborConfig
+from assays.isolation.assay import IsolatedAssay
 from assays.kinds import AnyAssay
 from assays.protocol import Case, Episode, Played
 from attestation.confirmation import DecidedAttempt, confirm
 from attestation.journal import Journal
 from attestation.ledger import Arms
-from contracts.base import differences, digest
+from contracts.base import differences, digest, sha256
 from contracts.contract import Contract
 from contracts.errors import UserError
 from contracts.rule import SEQUENTIAL, Rule
@@ -40,6 +42,7 @@ from crucible.comparing.snapshot import snapshot, untracked, with_only
 
 NAME = "compare"
 """In place of a campaign's name, which would change the seeds."""
+_CODE = {".py", ".sh", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".php", ".go", ".rs", ".java", ".R"}
 
 
 class CompareConfig(Config):
@@ -177,7 +180,9 @@ def _keys(setups: Mapping[str, Setup], request: Request, notes: Sequence[str]) -
         advice = "Make your change first or, if it is committed, run: crucible compare HEAD~1"
         raise UserError("\n".join([f"{arms} have the same files and assay. {advice}", *notes]))
     old, new = (setup.config for setup in setups.values())
-    plain = new.assay.kind == "harbor" and not (new.surface or new.assay.instructions or new.assay.skills)
+    plain = isinstance(new.assay, HarborConfig) and not (
+        new.surface or new.assay.instructions or new.assay.skills
+    )
     if plain and old.assay == new.assay:
         raise UserError(
             "No file of a commit would reach the agent. Name yours in assay.instructions or assay.skills."
@@ -195,6 +200,10 @@ def _key(setup: Setup, commit: str) -> str:
         [ascii(path), *entry] for path, entry in setup.repository.entries(commit).items() if path not in apart
     ]
     assay = [setup.assay.identity(), config.assay.version, setup.site.sandbox, config.surface]
+    for path in untracked(setup.repository) if isinstance(setup.assay, IsolatedAssay) else ():
+        # Episodes see untracked code too. Other untracked files come and go, such as this command's output.
+        if (file := setup.home.root / path).suffix in _CODE and file.is_file():
+            files.append([ascii(path), sha256(file.read_bytes())])
     return digest([files, assay, config.seed, config.rule.scale])
 
 
@@ -214,7 +223,7 @@ def _notes(setups: Mapping[str, Setup], before: str, after: str, request: Reques
         )
     apart |= {_inside(request.output, new.home)} if request.output else set()
     if working_tree and (new_files := [path for path in untracked(new.repository) if path not in apart]):
-        yield f"Neither arm has {_some(new_files)}, which git does not track. To include one, add it."
+        yield f"Git does not track {_some(new_files)}, so the arms do not differ in that."
 
 
 def _some(names: Sequence[str]) -> str:

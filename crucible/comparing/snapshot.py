@@ -36,11 +36,8 @@ def snapshot(repository: Repository) -> str:
 
 
 def untracked(repository: Repository) -> list[str]:
-    """The files and folders that a snapshot leaves out, though git does not ignore them."""
-    listing = git.Git(repository.root).ls_files(
-        "-z", "--others", "--exclude-standard", "--directory", "--no-empty-directory"
-    )
-    return [path for path in listing.split("\0") if path]
+    """The files that a snapshot leaves out, though git does not ignore them."""
+    return str(git.Git(repository.root).ls_files("-z", "--others", "--exclude-standard")).split("\0")[:-1]
 
 
 def with_only(repository: Repository, base: str, candidate: str, paths: Sequence[str]) -> str:

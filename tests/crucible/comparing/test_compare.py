@@ -65,6 +65,16 @@ def test_a_task_whose_content_changed_is_played_again(world):
     assert compare(world, early_stop=False)["episodes"] == 2
 
 
+def test_untracked_code_that_changes_is_measured_again_and_other_files_are_not(world):
+    edit(world, rate=1)
+    (world.repo / "helper.py").write_text("LIMIT = 1")
+    compare(world)
+    (world.repo / "answer.json").write_text("{}")
+    assert compare(world)["episodes"] == 0
+    (world.repo / "helper.py").write_text("LIMIT = 2")
+    assert compare(world)["episodes"] == 16
+
+
 def test_it_carries_on_after_an_outage(world):
     edit(world, rate=1)
     world.configure(rule={"retries": 0}).control(outage_at=5)
@@ -136,7 +146,7 @@ def test_only_leaves_a_changed_grader_out(world):
 @pytest.mark.parametrize(
     ("commits", "options", "message"),
     [
-        (["HEAD"], {}, "(?s)same files.*new.md, which git does not track"),
+        (["HEAD"], {}, "(?s)same files.*Git does not track new.md"),
         (["nowhere"], {}, "nowhere is no commit"),
         (["HEAD"], {"margin": 3}, "Three points in a hundred are 0.03"),
         (["HEAD"], {"only": ["policy.md"]}, "changes nothing in policy.md"),

@@ -15,7 +15,8 @@ EVALUATOR = """\
 import json, sys
 policy = json.load(open("policy.md"))
 for line in sys.stdin:
-    print(json.dumps({"reward": policy["rate"], "usage": {"tokens": policy.get("tokens", 1000)}}))
+    usage, episode = {"tokens": policy.get("tokens", 1000)}, json.loads(line)["episode"]
+    print(json.dumps({"reward": policy["rate"], "usage": usage, "episode": episode}))
 """
 
 
