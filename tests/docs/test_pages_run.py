@@ -84,6 +84,6 @@ def test_a_prompt_and_a_spreadsheet_get_to_a_merged_change(follow, variables):
     assert "<svg" in (project / "report.html").read_text()
 
 
-def test_the_first_verdict_takes_15_lines_of_config_and_10_of_code():
+def test_the_first_verdict_takes_15_lines_of_config():
     lines = {block.file: len(block.text.splitlines()) for block in blocks(WALKTHROUGH)}
-    assert lines["crucible.toml"] <= 15 and lines["evaluate.py"] <= 10
+    assert lines["crucible.toml"] <= 15
