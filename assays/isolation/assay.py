@@ -20,6 +20,7 @@ from actor.sandbox.environment import environment
 from actor.sandbox.toolchain import within
 from assays.command.tasks import read_packs, task_file
 from assays.isolation.answers import Fault, interpret
+from assays.isolation.changes import is_loaded
 from assays.isolation.config import IsolatedConfig
 from assays.isolation.files import ArmFiles, CopiedFiles, Files, LayeredFiles
 from assays.isolation.pool import Pool
@@ -74,13 +75,7 @@ class IsolatedAssay[Config: IsolatedConfig](ABC):
         check_variables(self.config.env)
         self._check_paths()
         self._arm(checkout, ())
-        if self.site.sandbox not in bubblewrap.MECHANISMS:
-            programs = filter(None, (find_program(name, self.tree.root) for name in self.programs()))
-            if way := next(self.tree.ways_back(programs), None):
-                raise UserError(
-                    f'{way}, so both arms would run its code: sandbox "{self.site.sandbox}" cannot show an '
-                    "arm at the repository's path. Use bubblewrap, or reach that code by a relative path."
-                )
+        self._check_imports()
         try:
             self.try_start(checkout)
         except Fault as fault:
@@ -102,10 +97,8 @@ class IsolatedAssay[Config: IsolatedConfig](ABC):
                 Outcome(ending=Ending.SANDBOX, detail=f"The evaluator could not be started: {error}")
             )
         if altered is not None and self.site.surface:
-            frozen = (
-                p for p in altered if not in_surface(p, self.site.surface) and os.path.lexists(checkout / p)
-            )
-            outcome = outcome.model_copy(update={"checks": outcome.checks | {FROZEN_FILES: not [*frozen]}})
+            holds = not any(self._is_frozen(path, checkout) for path in altered)
+            outcome = outcome.model_copy(update={"checks": outcome.checks | {FROZEN_FILES: holds}})
         return Played(outcome, trajectory)
 
     def untracked_data(self) -> list[str]:
@@ -200,6 +193,24 @@ class IsolatedAssay[Config: IsolatedConfig](ABC):
             # Bytecode is matched by size and second, so a cache could outlive a change to its source.
             variables={"PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1"},
         )
+
+    def _is_frozen(self, path: str, checkout: Path) -> bool:
+        return not in_surface(path, self.site.surface) and (
+            os.path.lexists(checkout / path) or is_loaded(path)
+        )
+
+    def _check_imports(self) -> None:
+        programs = [*filter(None, (find_program(name, self.tree.root) for name in self.programs()))]
+        if path := self.tree.installed_copy(programs, self.site.surface):
+            raise UserError(
+                f"A copy of {path} is installed, so both arms would run that. Use `pip install -e`."
+            )
+        in_place = self.site.sandbox in bubblewrap.MECHANISMS
+        if not in_place and (way := next(self.tree.ways_back(programs), None)):
+            raise UserError(
+                f'{way}, so both arms would run its code: sandbox "{self.site.sandbox}" cannot show an '
+                "arm at the repository's path. Use bubblewrap, or reach that code by a relative path."
+            )
 
     def _check_paths(self) -> None:
         root = self.tree.root

@@ -3,10 +3,13 @@
 import filecmp
 import os
 import stat
+import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from artifacts.checkout import remove, stamp
+
+_LOADED = {"conftest", "sitecustomize", "usercustomize", *sys.stdlib_module_names} - {"code"}
 
 
 class Changes:
@@ -66,6 +69,11 @@ class Changes:
             return False
         with copy.open("rb") as file:
             return file.read(15) == b"SQLite format 3" and filecmp.cmp(copy, original, shallow=False)
+
+
+def is_loaded(path: str) -> bool:
+    """Whether Python or pytest would run a new file of this name, unasked or in place of its own."""
+    return path.endswith(".py") and Path(path).stem in _LOADED
 
 
 def _stamp(status: os.stat_result) -> tuple[int, ...]:

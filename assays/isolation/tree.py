@@ -6,12 +6,14 @@ import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
+from urllib.parse import unquote
 
 from actor.sandbox.toolchain import SCRIPT_SUFFIXES, within
 from artifacts.location import locate, own_git_dir
 from artifacts.objects import SUBMODULE
 from artifacts.plumbing import Plumbing
 from contracts.errors import UserError
+from contracts.surface import in_surface
 
 _POINTER = re.compile(rb"version https://git-lfs\S+\n(?:ext-.*\n)*oid sha256:([0-9a-f]{64})\nsize (\d+)\n")
 _OR_HIDE = "If no episode needs it, list it in assay.hidden."
@@ -85,9 +87,23 @@ class WorkingTree:
             if Path(path).suffix in SCRIPT_SUFFIXES:
                 yield f"{path} names the working tree by its absolute path"
 
+    def installed_copy(self, programs: Iterable[Path], surface: Sequence[str]) -> str | None:
+        """A surface file that `pip install .` has copied, and that only the copy makes importable."""
+        modules = [path for path in self.tracked if path.endswith(".py") and in_surface(path, surface)]
+        for prefix in {program.parent.parent for program in programs} if modules else ():
+            for file in prefix.glob("lib/python3*/*-packages/*.dist-info/direct_url.json"):
+                source = re.search(r'"file://([^"]*)"', file.read_text(errors="replace"))
+                if source and within(Path(unquote(source[1])), self.root):
+                    record = file.with_name("RECORD").read_text(errors="replace").splitlines()
+                    copies = tuple(f"/{line.partition(',')[0]}" for line in record)
+                    if path := next((path for path in modules if path.endswith(copies)), None):
+                        return path
+        return None
+
     def _environments(self) -> Iterator[Path]:
         yield Path.home() / ".local"
-        yield from (self.root / path for path in self.untracked if (self.root / path / "pyvenv.cfg").exists())
+        folders = (self.root / path for path in self.untracked)
+        yield from (folder for folder in folders if os.access(folder / "pyvenv.cfg", os.F_OK))
 
     @cached_property
     def _in_lfs(self) -> list[str]:

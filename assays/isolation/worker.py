@@ -14,7 +14,7 @@ from typing import Any
 from actor.sandbox import Tail, send, spawn
 from artifacts.checkout import remove
 from assays.isolation.answers import Fault
-from assays.isolation.changes import Changes
+from assays.isolation.changes import Changes, is_loaded
 from assays.isolation.files import Files
 from contracts.endings import Ending
 
@@ -31,7 +31,8 @@ class Worker:
         self.running = False
         """Whether a process has been started, and has not ended."""
         self.altered: set[str] = set()
-        """The repository's files that loading or an episode has changed."""
+        """The repository's files that loading or the last episode changed, and new ones that would be run."""
+        self._altered_by_loading: set[str] = set()
         self.reusable = False
         self._echo = echo
         self._changes: list[Changes] = []
@@ -59,6 +60,7 @@ class Worker:
         self._line(deadline)
         if "function" in order:
             self._look()
+            self._altered_by_loading = self.altered
             for changes in self._changes:
                 changes.accept()
 
@@ -92,7 +94,7 @@ class Worker:
     def _look(self) -> tuple[list[list[str]], bool]:
         """What is new in each folder, and whether that is all that has changed."""
         found = [changes.find() for changes in self._changes]
-        self.altered.update(found[0][1])
+        self.altered = {*self._altered_by_loading, *found[0][1], *filter(is_loaded, found[0][0])}
         return [new for new, _ in found], not any(altered for _, altered in found)
 
     def clean(self) -> None:

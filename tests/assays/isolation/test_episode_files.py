@@ -71,6 +71,17 @@ def test_where_it_cannot_an_editable_install_is_refused(arms):
         editable(arms).check(arms.checkout)
 
 
+def test_an_installed_copy_of_the_surface_is_refused(arms):
+    assay = editable(arms)
+    about = next(arms.repo.glob(".venv/lib/*/site-packages")) / "mine-1.dist-info"
+    write(about / "direct_url.json", f'{{"url": "{arms.repo.as_uri()}"}}')
+    write(about / "RECORD", "mine.pth,,\n")
+    assay.check(arms.checkout)
+    write(about / "RECORD", "mine.py,,\n")
+    with pytest.raises(UserError, match=r"copy of src/mine\.py is installed"):
+        assay.check(arms.checkout)
+
+
 @every_way
 def test_an_episode_finds_the_data_that_the_shell_finds(arms, tmp_path, monkeypatch):
     monkeypatch.setattr(files, "MAX_COPIED_BYTES", 10)
@@ -158,7 +169,8 @@ def test_an_episode_reaches_no_record_sealed_task_or_other_arm(arms):
     [
         ("os.system('rm -r tests; mkdir tests')", False),
         ("os.rename('tests/a', 'b'); os.rename('b', 'tests/a')", False),
-        ("put('tests/b', ''); put('policy.md', '')", True),
+        ("put('tests/fractions.py', '')", False),
+        ("put('tests/solution.py', ''); put('policy.md', '')", True),
         ("import sqlite3; sqlite3.connect('tests/db').execute('select * from t')", True),
         ("import sqlite3; sqlite3.connect('tests/db').execute('drop table t')", False),
     ],
