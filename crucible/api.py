@@ -19,6 +19,7 @@ __all__ = [
     "Progress",
     "RecordError",
     "UserError",
+    "ablate",
     "compare",
     "pull",
     "score",
@@ -143,6 +144,21 @@ def verify(path: Where = ".") -> dict[str, Any]:
     from crucible.sealing import proofs
 
     return proofs.verify(Path(path))
+
+
+def ablate(
+    commit: str | None = None,
+    *,
+    file: Where = CAMPAIGN_FILE,
+    episodes: int | None = None,
+    margin: float = 0.03,
+    jobs: int | None = None,
+    progress: Progress | None = None,
+) -> dict[str, Any]:
+    """Measure what each paragraph of the surface is worth, in a commit or in the working tree."""
+    from crucible import ablation
+
+    return ablation.ablate(Path(file), commit, episodes, margin, jobs, progress or Progress())
 
 
 def compare(

@@ -6,6 +6,8 @@ from pydantic import Field, field_validator
 
 from assays.kinds import AnyAssay
 from assays.protocol import Tasks
+from attestation.ledger import ContractFrozen
+from attestation.state import State
 from contracts.base import Frozen
 from contracts.contract import Budget
 from contracts.rule import Rule
@@ -23,7 +25,7 @@ class SealConfig(Frozen):
 class SearchConfig(Frozen):
     """The `[search]` table. It is no part of the contract, so it may change between runs."""
 
-    strategy: Literal["screen", "single"] = "single"
+    strategy: Literal["screen", "single"] = "screen"
     """`screen` tries many edits in each episode and confirms the good ones together; `single`, each."""
 
 
@@ -52,9 +54,12 @@ class Config(Frozen):
 
     _name = field_validator("name")(checked_name)
 
-    @property
-    def screens(self) -> bool:
-        """Screening looks for a higher reward, so a rule that asks for something else takes `single`."""
-        return self.search.strategy == "screen" and not any(
-            getattr(self.rule, key, None) for key in ("margin", "minimize")
-        )
+    def screens(self, state: State | None) -> bool:
+        """Screening looks for a higher reward, so a rule that asks for something else takes `single`.
+
+        So does a campaign of format 1, which began under it, until its file names a strategy.
+        """
+        began_single = bool(state and state.contracts and state.contracts[0].format != ContractFrozen.format)
+        if (began_single and not self.search.model_fields_set) or self.rule.margin or self.rule.minimize:
+            return False
+        return self.search.strategy == "screen"

@@ -11,7 +11,7 @@ from actor import cli as agent
 from artifacts.console import Json, finish, program, run
 from crucible.campaign.home import CAMPAIGN_FILE
 from crucible.campaign.status import exit_code
-from crucible.cli import comparing, episodes, sharing, terminal
+from crucible.cli import ablation, comparing, episodes, sharing, terminal
 from crucible.cli import plan as planning
 from crucible.cli import reports as reporting
 from crucible.cli import split as splitting
@@ -25,6 +25,7 @@ app.add_typer(episodes.app)
 app.add_typer(sharing.app)
 app.add_typer(planning.app)
 app.add_typer(splitting.app)
+app.add_typer(ablation.app)
 
 
 _SEAL_CODES = {"ELIGIBLE": 0, "REJECT": 1, "INVALID": 3}

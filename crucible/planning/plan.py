@@ -56,7 +56,10 @@ def plan(home: Home, options: Options, pilot_file: Path | None) -> dict[str, Any
     noise, tariff = pilot.noise(), Tariff(setup.config, pilot, jobs)
     train = stage(contract, noise, pilot.seen(contract.pack), options.gain, options.simulations)
     left = remaining(setup.config.budget, journal.spends["train"] if journal else Spend())
-    screens, asks = setup.config.screens, _attempts_left(setup.config, journal)
+    screens, asks = (
+        setup.config.screens(journal.state if journal else None),
+        _attempts_left(setup.config, journal),
+    )
     if screens and "episodes" not in left:
         left["episodes"] = _default_left(contract, journal)
         notes.append(f"With no budget.episodes, screening takes up to {left['episodes']:,.0f} more episodes.")
@@ -120,7 +123,7 @@ def _attempts_left(config: Config, journal: Journal | None) -> int:
     if journal and journal.state.seal:
         return 0
     done = sum(not attempt.open for attempt in journal.state.attempts) if journal else 0
-    if journal and config.screens:
+    if journal and config.screens(journal.state):
         done = len(journal.state.proposals)
     replay = config.producer.replay
     return max(min(config.budget.attempts, len(replay) if replay else config.budget.attempts) - done, 0)

@@ -46,14 +46,15 @@ class Practice:
         """Play the commit that the producer is about to edit, first on tasks not known to pass."""
         self._catch_up()
         side, state = self._measurer.stored(self._contract, ARM, commit), self._journal.state
-        wanted = BATCH - len(side.rows)
+        wanted, kept = BATCH - len(side.rows), round(2.2 * self._contract.pack.pairs)  # For a confirmation.
         if limit := state.budget["episodes"] or state.screening.allowance:
             share = int(SHARE * limit)
             wanted = min(max(share // BATCHES, min(share, 8)) - len(side.rows), share - self._spent)
+            wanted = min(wanted, limit - guard.spend.episodes - kept)
         waiting = [case for case in self._cases if (case.id, 0) not in side.rows]
         waiting.sort(key=lambda case: (self._passes(case), digest([commit, case.id])))
         cases = waiting[: max(wanted, 0)]
-        if not cases or guard.cannot_afford(len(cases) + 2 * self._contract.pack.pairs):
+        if not cases or guard.cannot_afford(len(cases) + kept):
             return None
         self._progress.step("Playing practice tasks for the producer", len(cases))
         return self._measurer.play_all(self._contract, guard, [(side, case, 0) for case in cases])

@@ -20,6 +20,7 @@ from crucible.campaign.progress import Progress
 from crucible.campaign.secrets import reachable_secrets
 from crucible.campaign.setup import Setup, writing
 from crucible.search.continuing import propose_carried
+from crucible.search.feedback import objective
 from crucible.search.practice import Practice
 from crucible.search.producers.proposer import Proposer
 from crucible.search.screen.mixer import Mixer
@@ -55,7 +56,7 @@ def search(home: Home, jobs: int | None, progress: Progress, finish: int | None 
             mixer = partial(Mixer, setup.repository, contract)
             strategy: Strategy = (
                 Screen(contract, journal, mixer, measurer, setup.packs.train, jobs, progress)
-                if setup.config.screens and not finish
+                if setup.config.screens(journal.state) and not finish
                 else Single(contract, journal)
             )
             practice = None
@@ -84,7 +85,7 @@ def checked(setup: Setup, journal: Journal | None) -> tuple[Contract, Proposer, 
         setup.repository,
         setup.config.producer,
         contract,
-        objective=setup.config.objective,
+        objective=objective(setup.config.objective, contract.rule),
         folder=setup.site.folder,
         scratch=setup.site.scratch,
         hidden=(
@@ -131,7 +132,7 @@ def _notes(setup: Setup, contract: Contract) -> Iterator[str]:
                     f"{name} tasks form {pack.families}. Add tasks, or widen rule.margin."
                 )
     pairs, limit = contract.pack.pairs, setup.config.budget.episodes
-    if limit is not None and limit < 4 * pairs and not setup.config.screens:
+    if limit is not None and limit < 4 * pairs and setup.config.search.strategy == "single":
         yield f"budget.episodes covers only {limit // pairs - 1} fully measured candidate(s) beside the head."
     if (setup.config.scheduler or "").startswith("tcp:"):
         yield "A tcp:// scheduler runs code for whoever can reach it, producers included. Prefer tls://."

@@ -86,5 +86,6 @@ def test_the_starters_run_as_they_are_and_keep_their_tasks_out_of_git(tmp_path):
     make_repo(tmp_path, {})
     assert "jsonl" not in git(tmp_path, "ls-files")
     campaign = crucible.Campaign(tmp_path / "crucible.toml")
-    assert [attempt["verdict"] for attempt in campaign.search()["attempts"]] == ["REJECT", "KEEP", "REJECT"]
+    status = campaign.search()
+    assert (status["edits"][1]["state"], status["attempts"][-1]["verdict"]) == ("adopted", "KEEP")
     assert campaign.seal()["seal"]["decision"] == "ELIGIBLE"

@@ -96,6 +96,7 @@ class World:
                     "writable": [str(outside)],
                 },
                 "tasks": {"train": "train.jsonl", "sealed": "../sealed.jsonl", "trials": 1},
+                "search": {"strategy": "single"},
                 "rule": {"retries": 1},
                 "budget": {"attempts": len(plan)},
             },

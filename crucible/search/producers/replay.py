@@ -11,6 +11,7 @@ from contracts.errors import UserError
 from contracts.usage import FREE
 from crucible.search.preflight import is_regular, is_text
 from crucible.search.producers.changes import Changes
+from crucible.search.screen.splitting import combined
 
 
 class Replayed(NamedTuple):
@@ -51,23 +52,26 @@ def replay_list(repository: Repository, revisions: Sequence[str], start: str) ->
 
 
 def replay(repository: Repository, source: Replayed, head: str, changes: Changes) -> None:
-    """Where the head has changed the same lines since, the replayed commit's lines win."""
+    """Insertions at one place combine. Where the head has changed the same lines since, the commit's win."""
     parent, commit = source
     changes.summary, changes.usage = repository.subject(commit), FREE
     since = {change.path: change.new for change in repository.changes(parent, head)}
     for path, old, new in repository.changes(parent, commit):
-        merged = _merged(repository, since[path], old, new) if path in since else None
+        merged = _merged(repository, path, since[path], old, new) if path in since else None
         if new and merged is not None:
             changes.put(path, new.mode, merged)
         else:
             changes.take(path, new, repository)
 
 
-def _merged(repository: Repository, *sides: Entry | None) -> bytes | None:
+def _merged(repository: Repository, path: str, *sides: Entry | None) -> bytes | None:
     """The three-way merge of the head's, the parent's and the commit's file, if all are text."""
     contents = [repository.read_object(side.sha) for side in sides if side and is_regular(side)]
     if len(contents) < 3 or not all(map(is_text, contents)):
         return None
+    head, parent, commit = (content.decode() for content in contents)
+    if (both := combined(path, parent, head, commit)) is not None:
+        return both.encode()
     with tempfile.TemporaryDirectory() as folder:
         files = [Path(folder, name) for name in ("head", "parent", "commit")]
         for file, content in zip(files, contents, strict=True):
