@@ -5,19 +5,20 @@ from pathlib import Path
 from textwrap import indent
 from typing import Any
 
+from actor.chat.catalogue import LARGE, SMALL
 from assays.tau2.install import locate
 from crucible.api import Campaign
 from crucible.campaign.home import CAMPAIGN_FILE
 from crucible.campaign.progress import Progress
 from crucible.demo.folder import free_name, prepare
 
-REAL_MODEL = """\
+REAL_MODEL = f"""\
 name = "real"
 [producer]
-model = "openai/gpt-5"       # in place of command
+model = "{LARGE}"    # in place of command
 [assay]
-agent = "openai/gpt-5-mini"
-user = "openai/gpt-5-mini"
+agent = "{SMALL}"
+user = "{SMALL}"
 slip = 0
 [tasks]
 sealed = 0                   # the demo spends this repository's sealed tasks

@@ -15,10 +15,10 @@ IDEAS = [
         "text": items(["contract_ended", "overdue_bill", "roaming_line", "refuel", "data_saver", "vpn"]),
     },
     {
-        "title": "Refuel 1 GB instead of 2",
+        "title": "Set phones to 3G, which reaches further",
         "file": PLAYBOOK,
-        "replace": "gb_amount=2.0",
-        "text": "gb_amount=1.0",
+        "replace": 'mode="4g_5g_preferred"',
+        "text": 'mode="3g_only"',
     },
     {
         "title": "Switch off the agent's slips",

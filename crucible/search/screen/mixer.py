@@ -33,19 +33,8 @@ class Mixer:
         """The edits of a proposal that passed preflight, as `EditsMade` holds them, but for their numbers."""
         changes = self._repository.changes(proposal.base, str(proposal.commit))
         texts = {path: (self._text(old), self._text(new)) for path, old, new in changes}
-        return self.edits(proposal.base, split(texts), proposal.summary, {c.path: c.new for c in changes})
-
-    def edits(
-        self,
-        base: str,
-        hunks: Sequence[tuple[int, Hunk]],
-        summary: str = "",
-        made: Mapping[str, Entry | None] | None = None,
-    ) -> list[Json]:
-        """Each gets a commit on the base, for people to read. `made` gives the modes of new files."""
-        entries = self._repository.entries(base)
-        olds = {path: self._text(entries.get(path)) for path in {hunk.path for _, hunk in hunks}}
-        modes = {path: entry.mode for path, entry in (dict(made or {}) | entries).items() if entry}
+        olds, hunks, base = {path: old for path, (old, _) in texts.items()}, split(texts), proposal.base
+        modes = {path: entry.mode for path, old, new in changes if (entry := new or old)}
         groups: dict[int, list[tuple[int, Hunk]]] = defaultdict(list)
         for place, (index, hunk) in enumerate(hunks):
             groups[index].append((place, hunk))
@@ -56,8 +45,8 @@ class Mixer:
             texts = {hunk.path: olds[hunk.path] for hunk in own}
             for path, start, end, text in reversed(own):
                 texts[path] = texts[path][:start] + text + texts[path][end:]
-            title = summary if summary and len(groups) == 1 and not summary.startswith("Edit ") else ""
-            title = title or _described(own, olds)
+            named = len(groups) == 1 and proposal.summary != f"Edit {', '.join(sorted(olds))}"
+            title = proposal.summary if named else _described(own, olds)
             objects += _objects(self._repository, self._repository.tree(base), texts, modes)
             objects.append(commit_object(objects[-1].sha, base, title, self._date))
             edits.append(

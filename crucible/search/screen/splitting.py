@@ -22,6 +22,7 @@ _BULLET = re.compile(r"[-*+•]\s")
 _HEADING = re.compile(r"#+\s")
 _CONTINUES = re.compile(r"\s|\d+[.)]\s|\||>|={3}|-{3}")
 _BRACKETS = (r"[(\[{]|<[A-Za-z][^<>/]*>", r"[)\]}]|</[A-Za-z][^<>]*>")
+_FENCES = ("```", "~~~")
 _WRAPPED_AT = 60
 
 
@@ -48,6 +49,25 @@ def split(files: Mapping[str, tuple[str, str]]) -> list[tuple[int, Hunk]]:
     ]
 
 
+def paragraphs(path: str, text: str) -> Iterator[Hunk]:
+    """A hunk that removes each paragraph, list item or line of prose. Headings stay."""
+    lines, fenced, bodies = lines_of(text[:-1] + "\n" * (not text.endswith("\n\n"))), False, [list[int]()]
+    for at, line in enumerate(lines if _is_prose(path, text) else ()):
+        fenced ^= line.lstrip().startswith(_FENCES)
+        if _HEADING.match(line) and not fenced:
+            bodies.append([])
+        elif bodies[-1] or line.strip():
+            bodies[-1].append(at)
+    offsets = [0, *accumulate(map(len, lines))]
+    for body in filter(None, bodies):
+        for start, end in pairwise([*units([lines[at] for at in body]), len(body)]):
+            yield Hunk(path, offsets[body[0] + start], offsets[body[0] + end], "")
+
+
+def _is_prose(path: str, text: str) -> bool:
+    return PurePosixPath(path).suffix.lower() in _PROSE and not text.startswith(("#!", '{"', "{\n", "[\n"))
+
+
 def lines_of(text: str) -> list[str]:
     return re.findall(r"[^\n]*\n", text)
 
@@ -66,7 +86,7 @@ def units(lines: Sequence[str]) -> list[int]:
             introduced = "section"
         elif line.rstrip().endswith(":") and not introduced:
             introduced = "list"
-        fenced ^= line.lstrip().startswith(("```", "~~~"))
+        fenced ^= line.lstrip().startswith(_FENCES)
         depth, previous = depth + _depth(line), line.rstrip()
     return starts
 
@@ -92,10 +112,9 @@ def _parts(path: str, old: str, new: str) -> Iterator[_Part]:
     before, after = lines_of(old), lines_of(new)
     offsets = [0, *accumulate(map(len, before))]
     blocks = _blocks(before, after)
-    suffix = PurePosixPath(path).suffix.lower()
     if not (old and new):  # Whatever names a new or a deleted file depends on it.
         yield _Part(Hunk(path, 0, len(old), new), frozenset({PurePosixPath(path).stem, " code"}), _words(new))
-    elif suffix in _PROSE and not old.startswith(("#!", "{", "[")):
+    elif _is_prose(path, old):
         hunks = [
             hunk
             for start, end, first, last in blocks
@@ -106,7 +125,7 @@ def _parts(path: str, old: str, new: str) -> Iterator[_Part]:
             hunks = [Hunk(path, start, end, new[start : len(new) - (len(old) - end)])]
         yield from _with_ties(old, hunks)
     else:
-        statements = (_statements(old), _statements(new)) if suffix == ".py" else (None, None)
+        statements = (_statements(old), _statements(new)) if path.endswith(".py") else (None, None)
         for start, end, first, last in blocks:
             hunk = Hunk(path, offsets[start], offsets[end], "".join(after[first:last]))
             words = _words(old[hunk.start : hunk.end] + hunk.text)

@@ -37,11 +37,10 @@ class Screen:
         cases: Sequence[Case],
         jobs: int,
         progress: Progress,
-        adopting: bool = True,
     ) -> None:
         self._contract, self._journal, self._state = contract, journal, journal.state
         self._mixer_on, self._measurer, self._progress = mixer_on, measurer, progress
-        self._stored, self._cases, self._jobs, self._adopting = journal.state.screening, cases, jobs, adopting
+        self._stored, self._cases, self._jobs = journal.state.screening, cases, jobs
         self._single = Single(contract, journal)
         """A lone edit is confirmed as that strategy would."""
         self._seconds: float | None = None
@@ -63,7 +62,6 @@ class Screen:
             contract.seed,
             jobs=self._jobs,
             absolute_checks=contract.rule.absolute_checks,
-            adopting=self._adopting,
         )
 
     def ask(self, limit: Finish | None) -> Step:
