@@ -82,9 +82,9 @@ def units(lines: Sequence[str]) -> list[int]:
         if previous and not fenced and depth <= 0 and _begins(line, previous, gap, introduced):
             starts.append(at)
             introduced, depth = "", 0
-        if _HEADING.match(line):
+        if _HEADING.match(line) and not fenced:
             introduced = "section"
-        elif line.rstrip().endswith(":") and not introduced:
+        elif line.rstrip().endswith(":") and not (introduced or fenced):
             introduced = "list"
         fenced ^= line.lstrip().startswith(_FENCES)
         depth, previous = depth + _depth(line), line.rstrip()
