@@ -1,6 +1,6 @@
 """`crucible ablate`: what each paragraph of the surface is worth, by screening edits that each remove one."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
@@ -48,7 +48,9 @@ def ablate(
     if not 0 < margin < 1:
         raise UserError("--margin is a fraction between 0 and 1, such as 0.03 for three points.")
     home = Home.of(file, NAME)
-    config = read_settings(home.file, CompareConfig).model_copy(update={"name": NAME})
+    named = read_settings(home.file, CompareConfig)
+    config = named.model_copy(update={"name": NAME})  # Another name would change the seeds.
+    name = named.name if "name" in named.model_fields_set else NAME
     room = campaign_folder(home.git_dir, STORE)
     with ExitStack() as stack:
         stack.enter_context(exclusive(room / "lock", "An ablation"))
@@ -80,15 +82,21 @@ def ablate(
             effect = policy.effect(part["number"])
             worth = [round(-value, 5) for value in effect] if effect else [None] * 3
             part |= dict(zip(("worth", "upper", "lower"), worth, strict=True))
-        shorter = _shorter(setup, parts, margin, lambda mix: mixer.candidate(mix, commit, "Shorten").commit)
+        shorter = None
+        if cuts := _cuts(parts, margin):
+            made, ref = mixer.candidate(cuts, commit, "Shorten the surface"), f"refs/crucible/shorter/{name}"
+            setup.repository.update_refs([(ref, str(made.commit), setup.repository.ref(ref))])
+            size = sum(part["characters"] for part in parts)
+            left = sum(part["characters"] for part in parts if part["number"] not in cuts)
+            shorter = {"commit": str(made.commit), "ref": ref, "characters": left, "was": size}
     return {
-        "campaign": home.campaign,
+        "campaign": name,
         "commit": commit,
         "episodes": guard.spend.episodes,
         "spend": guard.spend.summary(),
         "level": 0.9,
         "margin": margin,
-        "parts": parts,
+        "parts": [part | {"removed": part["number"] in cuts} for part in parts],
         "shorter": shorter,
         "stop_reason": "outage" if halt and halt.reason == "outage" else halt.detail if halt else "episodes",
         "stop_detail": f"The {halt.detail}" if halt and halt.reason == "outage" else None,
@@ -155,23 +163,12 @@ def _measure(
         planned = None
 
 
-def _shorter(
-    setup: Setup, parts: Sequence[dict[str, Any]], margin: float, without: Callable[[set[int]], str | None]
-) -> dict[str, Any] | None:
-    """Leave out parts that are each surely worth less than the margin, and together about half of it."""
-    removed, lost = set[int](), 0.0
+def _cuts(parts: Sequence[dict[str, Any]], margin: float) -> set[int]:
+    """Parts that are each surely worth less than the margin, and together about half of it at most."""
+    cuts, lost = set[int](), 0.0
     cheap = [part for part in parts if part["upper"] is not None and part["upper"] <= margin]
     for part in sorted(cheap, key=lambda part: part["worth"] / part["characters"]):
         if lost + max(part["worth"], 0) <= margin / 2:
-            removed.add(part["number"])
+            cuts.add(part["number"])
             lost += max(part["worth"], 0)
-    for part in parts:
-        part["removed"] = part["number"] in removed
-    if not (removed and (commit := without(removed))):
-        return None
-    ref = f"refs/crucible/shorter/{setup.home.campaign}"
-    setup.repository.update_refs([(ref, commit, setup.repository.ref(ref))])
-    sizes = [
-        sum(part["characters"] for part in parts if all_ or not part["removed"]) for all_ in (False, True)
-    ]
-    return {"commit": commit, "ref": ref, "characters": sizes[0], "was": sizes[1]}
+    return cuts

@@ -1,6 +1,7 @@
 """The `ablate` command."""
 
 import textwrap
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -20,6 +21,9 @@ def ablate(
     ] = None,
     episodes: Annotated[int | None, typer.Option(min=1, help="Default: as many as a search takes.")] = None,
     margin: Annotated[float, typer.Option(help="The most that the shorter version should lose.")] = 0.03,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Also write an HTML page.")
+    ] = None,
     file: File = CAMPAIGN_FILE,
     jobs: Jobs = None,
     as_json: Json = False,
@@ -31,6 +35,11 @@ def ablate(
         found = crucible.ablate(
             commit, file=file, episodes=episodes, margin=margin, jobs=jobs, progress=progress
         )
+    if output:
+        from artifacts import durable
+        from crucible.reporting.ablation_page import page
+
+        durable.write(output, page(found))
     unmeasured = found["stop_reason"] == "outage" or all(part["worth"] is None for part in found["parts"])
     finish(found, as_json, _show, 3 if unmeasured else 0)
 

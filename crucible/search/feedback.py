@@ -10,7 +10,22 @@ from attestation.state import Attempt, State
 from contracts.contract import Contract
 from contracts.endings import Ending
 from contracts.evidence import Row
+from contracts.rule import Rule
 from contracts.surface import FROZEN_FILES
+
+
+def objective(stated: str, rule: Rule) -> str:
+    """The campaign's objective, with whatever else the rule asks for."""
+    parts = [stated]
+    if rule.lower_is_better:
+        parts.append("A lower score is a higher reward.")
+    if rule.minimize:
+        parts.append(f"A change is kept only if episodes also use less of this: {rule.minimize}.")
+    if rule.margin:
+        parts.append(f"The score need not improve, and may get worse by less than {rule.margin:g}.")
+    if rule.never_break:
+        parts.append(f"These tasks may not get worse: {', '.join(rule.never_break[:50])}.")
+    return " ".join(parts)
 
 
 def feedback(records: Records, contract: Contract, state: State) -> dict[str, Any] | None:
@@ -85,6 +100,7 @@ def _last_attempt(records: Records, contract: Contract, attempt: Attempt) -> dic
         "reasons": verdict["reasons"],
         "fixed_task_ids": sorted(task for task, gain in gains.items() if gain > 1e-9),
         "broken_task_ids": sorted(task for task, gain in gains.items() if gain < -1e-9),
+        **({"saving": verdict.get("saving")} if contract.rule.minimize else {}),
     }
 
 

@@ -120,6 +120,10 @@ class Screen:
                     return Finish("consecutive_invalid")
                 order = self._single.order() if self._untested(edits) else range(self._contract.pack.pairs)
                 return Submit(self._candidate(edits), order, sorted(edits))
+        if limit and limit.reason == "consecutive_invalid" and self._stale and self._measured():
+            return Finish(
+                "producer_exhausted", "Its last proposals changed nothing, or had been tried before."
+            )
         if limit and (step.reason == "proposals" or limit.reason == "consecutive_invalid"):
             return limit
         default = tightest == "episodes" and not state.budget["episodes"]
@@ -172,6 +176,11 @@ class Screen:
         titles = [self._stored.edits[number].summary for number in sorted(edits - self._stored.confirmed)]
         listed = f"Draft of {len(titles)} edits\n\n" + "\n".join(f"- {title}" for title in titles)
         return self._mixer.candidate(edits, self._state.head, titles[0] if len(titles) == 1 else listed)
+
+    def _measured(self) -> bool:
+        return any(
+            edit.state in ("adopted", "dropped") or edit.effect for edit in self._stored.edits.values()
+        )
 
     def _untested(self, edits: Sequence[int] | frozenset[int] | None) -> bool:
         return not any(self._stored.edits[n].effect for n in set(edits or ()) - self._stored.confirmed)

@@ -21,12 +21,13 @@ def finished(tmp_path_factory):
     return json.loads(done.stdout)
 
 
-def test_the_demo_shows_every_verdict_and_leaves_a_working_repository(finished, tmp_path):
+def test_the_demo_shows_every_state_and_leaves_a_working_repository(finished, tmp_path):
     """One test, so that parallel runners play the demo once."""
-    attempts, folder = finished["attempts"], finished["folder"]
-    assert [attempt["verdict"] for attempt in attempts] == ["KEEP", "REJECT", "INVALID", "KEEP", "REJECT"]
-    assert attempts[1]["improvement"] <= 0 == attempts[4]["improvement"]
-    assert attempts[2]["reasons"] == ["outside_surface"]
+    edits, folder = {edit["summary"]: edit for edit in finished["edits"]}, finished["folder"]
+    assert edits["Set phones to 3G, which reaches further"]["state"] == "dropped"
+    assert edits["Switch off the agent's slips"]["reasons"] == ["outside_surface"]
+    assert sum(edit["state"] == "adopted" for edit in edits.values()) >= 6
+    assert finished["attempts"][-1]["verdict"] == "KEEP" and finished["draft"] == finished["head"]
     assert finished["seal"]["decision"] == "ELIGIBLE"
     assert finished["llm_used"] is False
     assert folder.endswith("/crucible-demo")
