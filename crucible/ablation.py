@@ -19,6 +19,7 @@ from contracts.surface import in_surface
 from crucible.campaign.home import Home
 from crucible.campaign.measuring import Measurer
 from crucible.campaign.progress import Progress
+from crucible.campaign.secrets import reachable_secrets
 from crucible.campaign.setup import Setup, open_setup
 from crucible.comparing.run import CompareConfig
 from crucible.comparing.snapshot import snapshot
@@ -69,7 +70,7 @@ def ablate(
             journal.record(removals)
         mixer, jobs = Mixer(setup.repository, contract, commit), jobs or config.jobs
         mixer.add(removals)
-        measurer = Measurer(setup.runner, setup.packs, journal, jobs, progress)
+        measurer = Measurer(setup.runner, setup.packs, journal, jobs, progress, reachable_secrets(home))
         policy = Screening(contract.pack, contract.seed, jobs=jobs, adopting=False)
         for part in parts:
             policy.add(Edit(part["number"], 0))
