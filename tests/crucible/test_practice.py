@@ -5,6 +5,7 @@ import pytest
 import crucible
 from tests.crucible.test_screening import add, screened
 from tests.support.campaigns import MARKER, tasks
+from tests.support.model_server import ModelServer, in_turn, text, tool_call
 from tests.support.repos import git
 
 READER = """\
@@ -50,3 +51,14 @@ def test_a_readable_path_that_would_show_nothing_is_refused(tmp_path, path):
     world.configure(producer={"readable": [path], "hidden": ["private/answers.txt"]})
     with pytest.raises(crucible.UserError, match=r"hidden from producers.*tasks\.practice"):
         world.campaign.search()
+
+
+def test_a_model_is_asked_for_many_edits_and_shown_the_practice_failures(tmp_path):
+    write = tool_call("write_file", {"path": "policy.md", "content": "# Rules\n- fix 1\n- fix 2\n"})
+    with ModelServer(in_turn(write, text("Two rules."))) as server:
+        world = practising(tmp_path, budget={"episodes": 90})
+        world.config["producer"] = {"model": {"name": "openai/scripted", "base_url": server.url}}
+        status = world.configure().campaign.search()
+    asked = json.dumps(server.requests[0].body)
+    assert "Make 8 small edits" in asked and "p 1" in asked and "t 1" not in asked.replace("attempt 1", "")
+    assert [edit["summary"] for edit in status["edits"]] == ["Add: fix 1", "Add: fix 2"]

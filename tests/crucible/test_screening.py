@@ -8,6 +8,7 @@ import pytest
 import crucible
 from crucible.campaign.status import exit_code
 from tests.support.campaigns import World, verdicts
+from tests.support.crashes import crash
 from tests.support.repos import git
 
 EVALUATOR = """\
@@ -138,6 +139,30 @@ def test_a_cost_budget_keeps_enough_for_the_confirmation(tmp_path):
     world = screened(tmp_path, plan, budget={"episodes": 5000, "cost_usd": 1.0}).control(cost=0.01)
     status = world.campaign.search()
     assert verdicts(status) == ["KEEP"] and status["episodes"] <= 100
+
+
+def test_retries_in_the_last_round_do_not_eat_the_confirmation(tmp_path):
+    world = screened(tmp_path, [add("fix 1", "fix 2", "crash")], budget={"episodes": 60})
+    status = world.campaign.search()
+    arms = world.campaign.query("SELECT count(*) AS n FROM episodes WHERE arm IN ('screen', 'probe')")
+    assert status["spend"]["faults"] and 20 < arms["n"][0] <= 60 - 32
+
+
+def test_a_search_that_is_killed_again_and_again_ends_as_an_undisturbed_one(tmp_path):
+    plan, budget = [add("fix 1", "harm"), add("fix 2")], {"episodes": 150}
+    calm, world = (screened(tmp_path / name, plan, budget=budget) for name in ("calm", "killed"))
+    kills = [crash(world, "search", at, "kill") for at in (5, 2, 3, 4, 9, 27, 3, 40, 31)]
+    expected, status = calm.campaign.search(), world.campaign.search()
+    assert all(kills[:6]) and (states(status), status["episodes"]) == (states(expected), expected["episodes"])
+    assert len(world.scored()) - len(set(world.scored())) <= sum(kills)  # The one that was being stored.
+    assert verdicts(status) == ["KEEP"] and crucible.verify(world.repo)["ok"]
+
+
+def test_a_producer_that_repeats_itself_ends_the_search_and_is_no_error(tmp_path):
+    world = screened(tmp_path, [["policy.md", "w", "fix 1, fix 2\n"]] * 9)
+    status = world.campaign.search()
+    assert (verdicts(status), status["stop_reason"], exit_code(status)) == (["KEEP"], "producer_exhausted", 0)
+    assert status["edits"][1]["reasons"] == ["duplicate_candidate"]
 
 
 def test_a_misspelt_absolute_check_stops_the_search_at_its_first_episode(tmp_path):

@@ -2,6 +2,7 @@
 
 import math
 
+from assays.budget import BudgetGuard
 from attestation.state import State
 from contracts.spend import UNITS, Spend
 from crucible.search.screen.policy import Left
@@ -12,6 +13,21 @@ SPARE = 0.02
 """The share of a confirmation's episodes that is kept for retries, beyond the faults that were seen."""
 MOST_FAULTS = 0.2
 """A higher rate comes from broken mixes or an outage, and says nothing of the confirmation."""
+
+
+RESERVE = "reserve"
+
+
+class ReservingGuard(BudgetGuard):
+    """Refuses an episode after which a confirmation could not be paid for. Retries can outgrow a plan."""
+
+    def __init__(self, guard: BudgetGuard, needed: int) -> None:
+        guard.tick()
+        super().__init__(guard.budget, guard.spend)
+        self.proven, self._needed = guard.proven, needed
+
+    def refusal(self, in_flight: int = 0) -> str | None:
+        return super().refusal(in_flight) or (self.cannot_afford(self._needed + in_flight + 1) and RESERVE)
 
 
 def left(state: State, spend: Spend, needed: int, proposals: int) -> tuple[Left, str]:

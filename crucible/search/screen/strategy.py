@@ -45,7 +45,11 @@ class Screen:
         """A lone edit is confirmed as that strategy would."""
         self._seconds: float | None = None
         """How long the open round took, once it has been played."""
-        self._head_tried = self._stale = False
+        self._head_tried = False
+        self._stale = False
+        """Whether the last proposal held nothing new, and no edit has been settled since."""
+        self._spent = False
+        """Whether a round was cut short to keep the confirmation's episodes."""
         self._needed: int | None = None
         self._published = ""
         self._invalid: frozenset[int] | None = None
@@ -92,17 +96,16 @@ class Screen:
 
     def _step(self, limit: Finish | None) -> Step:
         state, spend = self._state, self._journal.spends["train"]
-        if self._needed is None:
-            head = self._measurer.rows(self._contract, "baseline", state.head)
-            self._needed = 2 * self._contract.pack.pairs - len(head.rows)
         proposals = 0 if limit else state.budget["attempts"] - len(state.proposals)
         # A producer that had nothing new is not asked again until there is something new to tell it.
-        left, tightest = allowance.left(state, spend, self._needed, 0 if self._stale else proposals)
+        left, tightest = allowance.left(state, spend, self._confirmation(), 0 if self._stale else proposals)
+        if self._spent:
+            left = left._replace(episodes=min(left.episodes, left.confirmation))
         step = self.policy.next(left)
         if isinstance(step, policy.Done) and self._stale:
             step = self.policy.next(left._replace(proposals=proposals))
         opening = isinstance(step, policy.Ask | policy.Play) and "open" in self.policy.states.values()
-        known = self._head_tried or self._needed < 2 * self._contract.pack.pairs
+        known = self._head_tried or self._confirmation() < 2 * self._contract.pack.pairs
         if opening and not (known or self._stored.episodes or state.attempts):
             self._head_tried, self._needed = True, None
             return Measure(partial(self._measurer.try_head, self._contract))
@@ -163,9 +166,20 @@ class Screen:
             f"Screening: {states.count('open')} edits open, {states.count('adopted')} adopted",
             sum(len(mix["episodes"]) for mix in planned.mixes),
         )
-        if not (halt := self._rounds.play(planned, guard)):
-            self._seconds = time.monotonic() - began
-        return halt
+        reserving = allowance.ReservingGuard(guard, self._confirmation())
+        halt = self._rounds.play(planned, reserving)
+        guard.proven = reserving.proven
+        if halt and halt.detail != allowance.RESERVE:
+            return halt
+        self._seconds, self._spent = time.monotonic() - began, halt is not None
+        return None
+
+    def _confirmation(self) -> int:
+        """The episodes that it still takes."""
+        if self._needed is None:
+            head = self._measurer.rows(self._contract, "baseline", self._state.head)
+            self._needed = 2 * self._contract.pack.pairs - len(head.rows)
+        return self._needed
 
     def _settle(self, number: int, state: str, reason: str) -> Record:
         edits = self.policy.draft | {number} if state == "adopted" else self.policy.draft - {number}
