@@ -57,7 +57,10 @@ def test_a_model_is_asked_for_many_edits_and_shown_the_practice_failures(tmp_pat
     write = tool_call("write_file", {"path": "policy.md", "content": "# Rules\n- fix 1\n- fix 2\n"})
     with ModelServer(in_turn(write, text("Two rules."))) as server:
         world = practising(tmp_path, budget={"episodes": 90})
-        world.config["producer"] = {"model": {"name": "openai/scripted", "base_url": server.url}}
+        world.config |= {
+            "producer": {},
+            "producer.model": {"name": "openai/scripted", "base_url": server.url},
+        }
         status = world.configure().campaign.search()
     asked = json.dumps(server.requests[0].body)
     assert "Make 8 small edits" in asked and "p 1" in asked and "t 1" not in asked.replace("attempt 1", "")

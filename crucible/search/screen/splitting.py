@@ -12,7 +12,7 @@ from itertools import accumulate, pairwise, takewhile
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from crucible.search.screen.weave import Hunk
+from crucible.search.screen.weave import Hunk, Weave
 
 MAX_EDITS = 8
 """Of one proposal. Past that, neighbouring parts share an edit."""
@@ -47,6 +47,20 @@ def split(files: Mapping[str, tuple[str, str]]) -> list[tuple[int, Hunk]]:
     return [
         (ranks[group] * count // len(ranks), part.hunk) for group, part in zip(groups, parts, strict=True)
     ]
+
+
+def combined(path: str, base: str, first: str, second: str) -> str | None:
+    """Two changes of one file's content together, or None if they overlap. What both insert stands once."""
+    weave = Weave(base + "\n")
+    ours, theirs = (
+        [part.hunk for part in _parts(path, base + "\n", text + "\n")] if text != base else []
+        for text in (first, second)
+    )
+    for hunk in ours:
+        weave.add(1, hunk, set())
+    if any(weave.add(2, hunk, set()) for hunk in theirs if hunk not in ours):
+        return None
+    return weave.text({1, 2})[:-1]
 
 
 def paragraphs(path: str, text: str) -> Iterator[Hunk]:

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crucible.search.screen.splitting import MAX_EDITS, split
+from crucible.search.screen.splitting import MAX_EDITS, combined, split
 from crucible.search.screen.weave import Weave
 
 START = "# Policy\n\n"
@@ -94,6 +94,11 @@ def test_insertions_at_one_place_combine(start, first, second, both):
     file = File(start)
     file.propose(first), file.propose(second)
     assert (file.text(1, 2), file.overlaps) == (both, {1: set(), 2: set()})
+
+
+def test_a_replayed_change_keeps_what_the_head_has_added_beside_it():
+    assert combined("a.md", START, START + "- a\n- b\n", START + "- b\n- c\n") == START + "- a\n- b\n- c\n"
+    assert combined("a.md", START, START.replace("kind", "firm"), START.replace("kind", "fair")) is None
 
 
 def test_edits_of_the_same_line_overlap_but_not_an_edit_and_the_one_it_builds_on():
