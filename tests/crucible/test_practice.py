@@ -62,6 +62,6 @@ def test_a_model_is_asked_for_many_edits_and_shown_the_practice_failures(tmp_pat
             "producer.model": {"name": "openai/scripted", "base_url": server.url},
         }
         status = world.configure().campaign.search()
-    asked = json.dumps(server.requests[0].body)
-    assert "Make 8 small edits" in asked and "p 1" in asked and "t 1" not in asked.replace("attempt 1", "")
+    asked = "".join(str(message["content"]) for message in server.requests[0].body["messages"])
+    assert "Make 8 small edits" in asked and '"ask": "p 1"' in asked and '"ask": "t' not in asked
     assert [edit["summary"] for edit in status["edits"]] == ["Add: fix 1", "Add: fix 2"]

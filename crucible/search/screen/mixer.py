@@ -1,5 +1,6 @@
 """All that screening does with git: it turns a proposal into edits, and a mix of edits into a commit."""
 
+import textwrap
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence, Set
 
@@ -145,6 +146,8 @@ def _change(hunk: Hunk, olds: Mapping[str, str]) -> tuple[str, str, str]:
 def _described(hunks: Sequence[Hunk], olds: Mapping[str, str]) -> str:
     path, start, end, text = next((hunk for hunk in hunks if hunk.text.strip()), hunks[0])
     verb = "Remove" if not text.strip() else "Write" if end > start else "Add"
+    if before := olds[path][olds[path].rfind("\n", 0, start) + 1 : start]:
+        verb = f"Add to “{textwrap.shorten(before, 45, placeholder='…')}”"
     words = " ".join((text if text.strip() else olds[path][start:end]).split()).lstrip("-*+•| ")
     excerpt = words if len(words) <= EXCERPT_CHARS else words[: EXCERPT_CHARS - 1] + "…"
     more = f" (and {len(hunks) - 1} more)" if len(hunks) > 1 else ""

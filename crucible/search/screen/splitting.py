@@ -170,8 +170,12 @@ def _prose(path: str, at: int, old: Sequence[str], new: Sequence[str]) -> Iterat
     """One block of changed lines."""
     if not old or not new:
         starts = units(old or new)
+    elif len(old) != len(new):
+        starts = [0]
+    elif all(map(_grown, old, new)):
+        starts = list(range(len(old)))
     else:
-        starts = sorted(set(units(old)) & set(units(new))) if len(old) == len(new) else [0]
+        starts = sorted(set(units(old)) & set(units(new)))
     for start, end in pairwise([*starts, None]):
         was, now = "".join(old[start:end]), "".join(new[start:end])
         if grown := _grown(was, now):
