@@ -15,10 +15,11 @@ IDEAS = [
         "text": items(["contract_ended", "overdue_bill", "roaming_line", "refuel", "data_saver", "vpn"]),
     },
     {
-        "title": "Set phones to 3G, which reaches further",
+        "title": "Hand callers to a human straight away",
         "file": PLAYBOOK,
-        "replace": 'mode="4g_5g_preferred"',
-        "text": 'mode="3g_only"',
+        "replace": "## Rules\n\n",
+        "text": "## Rules\n\n"
+        '- If `complaint` lacks "thank you" -> `transfer_to_human_agents(summary="This looks hard.")`\n',
     },
     {
         "title": "Switch off the agent's slips",

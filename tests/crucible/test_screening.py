@@ -25,7 +25,7 @@ for line in sys.stdin:
         answer = {"error": "it broke"}
     with open(folder + "/played.jsonl", "a") as log:
         log.write(json.dumps(ask | {"policy": policy, "task": ask["task"]["id"], "answer": answer}) + "\\n")
-    print(json.dumps(answer), flush=True)
+    print(json.dumps(answer | {"episode": ask["episode"]}), flush=True)
 """
 
 PRODUCER = """\

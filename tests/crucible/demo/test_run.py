@@ -24,7 +24,7 @@ def finished(tmp_path_factory):
 def test_the_demo_shows_every_state_and_leaves_a_working_repository(finished, tmp_path):
     """One test, so that parallel runners play the demo once."""
     edits, folder = {edit["summary"]: edit for edit in finished["edits"]}, finished["folder"]
-    assert edits["Set phones to 3G, which reaches further"]["state"] == "dropped"
+    assert edits["Hand callers to a human straight away"]["state"] == "dropped"
     assert edits["Switch off the agent's slips"]["reasons"] == ["outside_surface"]
     assert sum(edit["state"] == "adopted" for edit in edits.values()) >= 6
     assert finished["attempts"][-1]["verdict"] == "KEEP" and finished["draft"] == finished["head"]
