@@ -195,9 +195,7 @@ def page() -> None:
         add_trajectories(Path(name), 10_000)
         seconds, _ = measure(Path(name), ("report",))
         times = time_page(file := Path(name, "crucible-report.html"))
-        print(
-            f"A full page of 5,000 tasks: {file.stat().st_size / 1e6:.0f} MB, written in {seconds:.0f} s of CPU"
-        )
+        print(f"5,000 tasks: {file.stat().st_size / 1e6:.0f} MB, written in {seconds:.0f} s of CPU")
         print("It opens in {:.1f} s ({:.1f} s of CPU), its first cell in {:.1f} s ({:.1f} s).".format(*times))
 
 

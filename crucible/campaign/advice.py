@@ -35,8 +35,8 @@ def advice(home: Home, state: State, running: bool) -> Advice:
     file = home.described_in
 
     def ours(reason: str, word: str) -> Advice:
-        if file is None and reason not in ("running", "merged"):
-            reason, word = "no_file", "show"
+        if file is None and reason != "running":
+            return _without_file(home)
         return Advice(reason, command(home.campaign, file, word))
 
     if running:
@@ -44,9 +44,14 @@ def advice(home: Home, state: State, running: bool) -> Advice:
     if state.open_seal and state.open_seal.note:
         return ours("seal_open", "seal")
     if state.seal and state.seal.verdict == "KEEP":
-        return _merging(home, state.seal.proposed.baseline, state.seal.proposed.commit) or ours(
-            "merged", "show"
-        )
+        start, ref = state.seal.proposed.baseline, eligible_ref(home.campaign)
+        reason = _merging(home, start, state.seal.proposed.commit)
+        words = {
+            "eligible": ("merge", ref),
+            "uncommitted": ("status",),
+            "conflict": ("diff", start[:12], ref),
+        }
+        return Advice(reason, _git(home, *words[reason])) if reason in words else ours(reason, "next")
     if state.seal:
         return ours("unconfirmed", "show")
     if state.stopped is None or _raised(home, state, state.stopped.reason):
@@ -90,26 +95,41 @@ def _raised(home: Home, state: State, limit: str) -> bool:
     return isinstance(was, int | float) and isinstance(now, int | float) and now > was
 
 
-def _merging(home: Home, start: str, commit: str) -> Advice | None:
-    """None if the branch has the change already, by a merge, a squash or a copy."""
+def _without_file(home: Home) -> Advice:
+    """`crucible next` gives the file the name of the campaign that follows."""
+    following = gathered(
+        home.git_dir,
+        lambda records, other: (
+            [records.campaign] * (getattr(other.continued, "earlier", None) == home.campaign)
+        ),
+    )
+    if following:
+        return Advice("continued", command(following[-1], None, "status"))
+    return Advice("no_file", command(home.campaign, None, "show"))
+
+
+def _merging(home: Home, start: str, commit: str) -> str:
+    """How the user's branch stands to the change. A squash or a copy of it counts as `merged`."""
     from artifacts.location import own_git_dir
     from artifacts.plumbing import Plumbing
     from artifacts.repository import Repository
+    from crucible.campaign.carrying import Conflict, applied
 
-    ref = eligible_ref(home.campaign)
     with closing(Repository(home.root)) as repository:
-        if (branch := repository.resolve("HEAD")) is None:
-            return Advice("branch_moved", _git(home, "diff", start[:12], ref))
-        shared = repository.git.run("merge-base", branch, commit, ok=(0, 1)).decode().strip()
+        branch = repository.resolve("HEAD")
+        shared = branch and repository.git.run("merge-base", branch, commit, ok=(0, 1)).decode().strip()
+        if not (branch and shared):
+            return "conflict"
         changed = set(repository.changed_paths(start, commit))
         if shared == commit or changed.isdisjoint(repository.changed_paths(branch, commit)):
-            return None
-        if not shared or changed.intersection(repository.changed_paths(shared, branch)):
-            return Advice("branch_moved", _git(home, "diff", start[:12], ref))
+            return "merged"
+        if changed.intersection(repository.changed_paths(shared, branch)):
+            with suppress(Conflict):
+                applied(repository, branch, {}, shared, commit)
+                return "branch_moved"
+            return "conflict"
     listing = ("--no-optional-locks", "--literal-pathspecs", "status", "--porcelain", "--", *changed)
-    if Plumbing(own_git_dir(home.root), home.root).run(*listing):
-        return Advice("uncommitted", _git(home, "status"))
-    return Advice("eligible", _git(home, "merge", ref))
+    return "uncommitted" if Plumbing(own_git_dir(home.root), home.root).run(*listing) else "eligible"
 
 
 def _git(home: Home, *words: str) -> str:

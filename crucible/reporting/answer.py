@@ -32,11 +32,16 @@ _SEAL_ANEW = "Its sealed tasks are spent. To seal it with no new search, put uns
 _ADVICE = {
     "running": ("Wait", "It is still running."),
     "eligible": ("Review and merge", "Release is your decision: nothing was released."),
-    "merged": ("See what still fails", "Your branch has the change already."),
-    "branch_moved": (
-        "Review the change",
-        "Your branch has changed the same files since the start, and the seal did not test the two together.",
+    "merged": (
+        "Start the next campaign",
+        "Your branch has the change already. A new seal needs unseen tasks.",
     ),
+    "branch_moved": (
+        "Carry it over",
+        "Your branch has changed the same files since, and the seal did not test the two together.",
+    ),
+    "conflict": ("Review, then merge by hand", "Your branch has changed the same lines since the start."),
+    "continued": ("See the next campaign", "It went on from this one."),
     "uncommitted": ("Commit or stash your edits", "They are in files that the merge would change."),
     "unconfirmed": ("See what still fails", _SEAL_ANEW),
     "spent": ("Review the change", _SEAL_ANEW),
@@ -124,10 +129,11 @@ def _improved(status: Document) -> Document:
             tally,
             tone="plain",
         )
+    base = "the start" if seal["baseline"] == status["start"] else "your branch"
     (word, tone), found = finding(seal), change(seal, unit=True)
     return _say(
         {"Better": found, "Worse": f"Worse: {found}"}.get(word, word),
-        f"On sealed tasks the start scores {mean(seal, 'baseline')} and the head {mean(seal, 'candidate')}:",
+        f"On sealed tasks {base} scores {mean(seal, 'baseline')} and the head {mean(seal, 'candidate')}:",
         f"{found} ({interval(seal)}).",
         arm_use(seal),
         tally,

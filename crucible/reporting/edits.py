@@ -16,6 +16,7 @@ _WHY = {
     "alternative_adopted": "Another edit of the same lines was adopted.",
     "confirmation": "",
     "head_moved": "The head moved on without it.",
+    "fails_check": "Checks failed more often with it.",
     "breaks": "Episodes with it broke.",
     "duplicate_candidate": "The same edit was tried before.",
 }

@@ -82,6 +82,7 @@ def _asks(held: dict[Cell, list[Document]], texts: list[Step]) -> dict[str, str]
             and (ask := next((w for who, w in said if who == "user"), ""))
         ):
             asks[task] = clipped(" ".join(ask[:1000].split()), 120)
+    asks = {task: ask for task, ask in asks.items() if ask != task}
     return asks if len(set(asks.values())) > 1 else {}
 
 

@@ -272,6 +272,8 @@ def failing(failures: list[Document], played: int, tasks: int) -> str:
 def cautions(status: Document) -> list[str]:
     """What every score of the campaign must be read with."""
     found, idle = [], status["idle"]
+    if status["previous"]:
+        found.append(f"It goes on from {status['previous']}, so its start has what that campaign kept.")
     if number := amended_after(status):
         found.append(
             f"An upgrade amended the contract after attempt {number}, as it scores or groups the tasks anew. "

@@ -39,8 +39,10 @@ def advised(world, name=None):
 
 
 def test_a_merge_is_advised_until_it_is_done(world):
-    commit(world.repo, {"notes.md": "Other work"})
-    assert [advised(world), advised(world)] == ["eligible", "merged"]
+    commit(world.repo, {"plan.json": '[{"rate": 0.0}]'})
+    assert advised(world) == "eligible"
+    world.configure(budget={"attempts": 1})
+    assert [advised(world), advised(world, "demo")] == ["merged", "continued"]
 
 
 def test_a_squashed_change_counts_as_merged(world):
@@ -52,7 +54,7 @@ def test_no_merge_is_advised_over_other_edits_of_the_same_file(world):
     (world.repo / "policy.md").write_text("{}")
     assert advised(world) == "uncommitted"
     commit(world.repo, {"policy.md": "{}"})
-    assert advised(world) == "branch_moved"
+    assert advised(world) == "conflict"
 
 
 def test_a_search_is_advised_only_once_the_budget_allows_one(vetoed, tmp_path, monkeypatch):

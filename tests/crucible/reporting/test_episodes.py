@@ -69,9 +69,9 @@ def test_play_needs_no_search_and_can_take_the_working_tree(tmp_path):
     (world.repo / "policy.md").write_text('{"rate": 1.0}')
     assert [world.campaign.play("t0", working_tree=edited)["reward"] for edited in (False, True)] == [0, 1]
     assert not world.database.exists()
-    (world.repo / "policy.md").write_text('{"rate": 1.0, "broken": 1}')
+    (world.repo / "evaluate.py").write_text("for _ in open(0): print('Thinking', 'sk-' + 'A1' * 12); 1 / 0")
     done = world.cli("play", "t0", "--working-tree")
-    assert done.returncode == 3 and "HTTP 503" in done.stdout
+    assert done.returncode == 3 and "│ Thinking [redacted]" in done.stderr and "│ ZeroDivision" in done.stderr
 
 
 WORDS = st.text("abc", min_size=1).map("<{}>".format)
