@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import crucible
+from assays.command.config import CommandConfig
 from contracts.margin import within_margin
 from crucible.search.single.early_stop import EarlyStop
 from crucible.search.single.history import History
@@ -37,6 +38,17 @@ def test_a_search_saves_tokens_until_its_margin_is_used_up(tmp_path):
     seal = world.campaign.seal(tmp_path / "bundle")["seal"]
     assert (seal["decision"], seal["saving"]) == ("ELIGIBLE", 0.95)
     assert crucible.verify(world.repo)["problems"] == crucible.verify(tmp_path / "bundle")["problems"] == []
+
+
+def test_a_margin_still_holds_against_the_start_after_an_upgrade(tmp_path, monkeypatch):
+    plan = [{"rate": 0.8}, {"rate": 0.5}, {"rate": 0.85}]
+    world = graded(tmp_path, plan, 0.82, rule={"margin": 0.4}, budget={"attempts": 1})
+    world.campaign.search()
+    monkeypatch.setattr(CommandConfig, "version", CommandConfig.version + 1)
+    attempts = world.configure(budget={"attempts": 3}).campaign.search()["attempts"]
+    assert [each["verdict"] for each in attempts] == ["KEEP", "REJECT", "KEEP"]
+    assert attempts[0]["contract"] != attempts[2]["contract"]
+    assert crucible.verify(world.repo)["problems"] == []
 
 
 def test_a_rule_on_time_plays_the_head_again_beside_each_candidate(tmp_path):
