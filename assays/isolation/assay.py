@@ -2,13 +2,11 @@
 
 import os
 import re
-import sys
 import threading
 import time
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +37,8 @@ _VARIABLE = re.compile(r"\b[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+\b")
 
 
 class IsolatedAssay[Config: IsolatedConfig](ABC):
+    _layered: bool | None = None
+
     def __init__(self, config: Config, site: Site) -> None:
         self.config, self.site = config, site
         self.tree = WorkingTree(site.repository)
@@ -78,6 +78,8 @@ class IsolatedAssay[Config: IsolatedConfig](ABC):
         self._check_imports()
         try:
             self.try_start(checkout)
+        except OSError as error:
+            raise UserError(f"The evaluator could not be started: {error}") from None
         except Fault as fault:
             raise UserError(f"{self._detail(fault)}\nMend that, and commit.") from None
 
@@ -143,31 +145,29 @@ class IsolatedAssay[Config: IsolatedConfig](ABC):
 
         def make(checkout: Path) -> Worker:
             unseen = (*self._sealed, *hidden(checkout))
-            files = (LayeredFiles if self._layered else CopiedFiles)(
+            arm, confinement = (
                 self._arm(checkout, unseen),
-                self._folder(),
                 self._confinement(unseen if secret else self._sealed),
             )
-            return Worker(python, files, self.site.echo)
+            return self._worker(python, arm, confinement)
 
         self._pools.append(Pool(make, lambda worker, deadline: worker.load(order(worker.files), deadline)))
         return self._pools[-1]
 
-    @cached_property
-    def _layered(self) -> bool:
-        """The kernel, AppArmor or the repository's file system may each forbid it."""
-        if self.site.sandbox not in bubblewrap.MECHANISMS:
-            return False
-        (empty := self._folder()).mkdir()
-        files = LayeredFiles(ArmFiles(self.tree, empty, ()), self._folder(), self._confinement(()))
-        worker = Worker((sys.executable, "-IS"), files, None)
-        try:
-            worker.open(time.monotonic() + 60)
-        except (Fault, OSError):
-            return False
-        finally:
-            worker.stop()
-        return True
+    def _worker(self, python: Sequence[str], arm: ArmFiles, confinement: Confinement) -> Worker:
+        """The first finds out whether the kernel, AppArmor and the repository's file system allow layers."""
+        if self._layered is not False and self.site.sandbox in bubblewrap.MECHANISMS:
+            try:
+                worker = Worker(python, LayeredFiles(arm, self._folder(), confinement), self.site.echo)
+            except Fault:
+                if self._layered:
+                    raise
+            else:
+                self._layered = True
+                return worker
+        worker = Worker(python, CopiedFiles(arm, self._folder(), confinement), self.site.echo)
+        self._layered = False
+        return worker
 
     def _folder(self) -> Path:
         return self.site.scratch / f"w{uuid.uuid4().hex[:12]}"

@@ -15,6 +15,7 @@ from actor.sandbox.toolchain import within
 from assays.isolation.changes import Changes
 from assays.isolation.tree import WorkingTree
 
+LAYERS = (sys.executable, "-ESs", str(Path(bubblewrap.__file__).with_name("layers.py")))
 MAX_COPIED_BYTES, MAX_COPIED_FILES = 2**24, 1000
 """A larger untracked file or folder is shown in place, read-only."""
 
@@ -73,17 +74,17 @@ class LayeredFiles(Files):
             "real": [self._private, *confinement.writable],
         }
         (folder / "plan.json").write_text(json.dumps(plan, default=str))
-        script = Path(bubblewrap.__file__).with_name("layers.py")
         self.confinement = replace(
             self.confinement,
             writable=(*places, *confinement.writable),
-            prelude=(sys.executable, "-ESs", str(script), str(folder / "plan.json")),
+            prelude=(*LAYERS, str(folder / "plan.json")),
         )
 
     def watch(self, covered: list[str], descriptors: list[int]) -> list[Changes]:
         paths = [Path(f"/proc/{os.getpid()}/fd/{number}") for number in descriptors]
-        below = [(self.arm.checkout, self.top), *((Path(place),) for place in covered[1:])]
-        return [*map(Changes, paths[::2], paths[1::2], below), Changes(self._private)]
+        repository = Changes(paths[0], paths[1], (self.arm.checkout, self.top), self.arm.absent)
+        below = [(Path(place),) for place in covered[1:]]
+        return [repository, *map(Changes, paths[2::2], paths[3::2], below), Changes(self._private)]
 
 
 class CopiedFiles(Files):

@@ -29,7 +29,6 @@ class Pool:
         worker, reusable = idle or self._new(checkout), False
         try:
             if not idle:
-                worker.open(deadline)
                 self._load(worker, deadline)
             worker.reusable = False
             yield worker

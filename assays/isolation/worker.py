@@ -20,6 +20,7 @@ from contracts.endings import Ending
 
 type Sink = Callable[[bytes], None]
 
+OPEN_SECONDS = 120
 _SERVER = str(Path(__file__).with_name("server.py"))
 
 
@@ -34,7 +35,7 @@ class Worker:
         """The repository's files that loading or the last episode changed, and new ones that would be run."""
         self._altered_by_loading: set[str] = set()
         self.reusable = False
-        self._echo = echo
+        self._echo, self._prints_answers = echo, True
         self._changes: list[Changes] = []
         self._descriptors: list[int] = []
         self._input: int | None = None
@@ -47,18 +48,17 @@ class Worker:
         self._own_output = self.process.stdout.fileno()
         os.set_blocking(self._own_output, False)
         self._sinks: dict[int, Sink] = {self._own_output: self._note}
-
-    def open(self, deadline: float) -> None:
-        """Wait for the sandbox. None of the user's code has run yet."""
-        covered = json.loads(self._line(deadline) or "") if self.files.confinement.prelude else []
-        self._line(deadline)
-        self._variables = self.files.variables(covered)
-        self._changes = self.files.watch(covered, self._descriptors)
+        try:
+            self._open(time.monotonic() + OPEN_SECONDS)
+        except BaseException:
+            self.stop()
+            raise
 
     def load(self, order: dict[str, Any], deadline: float) -> None:
         self._channel.sendall(json.dumps(order | {"variables": self._variables}).encode() + b"\n")
         self._line(deadline)
         if "function" in order:
+            self._prints_answers = False
             self._look()
             self._altered_by_loading = self.altered
             for changes in self._changes:
@@ -91,22 +91,12 @@ class Worker:
         self._close_pipes()
         return int(line) if line.isdigit() else 1
 
-    def _look(self) -> tuple[list[list[str]], bool]:
-        """What is new in each folder, and whether that is all that has changed."""
-        found = [changes.find() for changes in self._changes]
-        self.altered = {*self._altered_by_loading, *found[0][1], *filter(is_loaded, found[0][0])}
-        return [new for new, _ in found], not any(altered for _, altered in found)
-
     def clean(self) -> None:
-        """Remove what the episode added. What it altered cannot be taken back, so a new worker must start."""
-        try:
-            new, only_new = self._look()
-            if only_new and not self.running:
-                for changes, paths in zip(self._changes, new, strict=True):
-                    changes.remove(paths)
-        except OSError:  # A warm process may be at work, and any other may have locked a folder.
-            only_new = False
-        self.reusable = self.running or only_new
+        """Take back the episode's changes. Where that cannot be done, a new worker must start."""
+        self.reusable = self.running
+        with suppress(OSError):  # A warm process may be at work, and any other may have locked a folder.
+            found = zip(self._changes, self._look(), strict=True)
+            self.reusable = self.running or all(changes.undo(*paths) for changes, paths in found)
 
     def stop(self) -> None:
         self._close_pipes()
@@ -117,6 +107,18 @@ class Worker:
             os.close(self._descriptors.pop())
         with suppress(OSError):  # The run's scratch folder goes in the end.
             remove(self.files.folder)
+
+    def _open(self, deadline: float) -> None:
+        """Wait for the sandbox. None of the user's code has run yet."""
+        covered = json.loads(self._line(deadline) or "") if self.files.confinement.prelude else []
+        self._line(deadline)
+        self._variables = self.files.variables(covered)
+        self._changes = self.files.watch(covered, self._descriptors)
+
+    def _look(self) -> list[tuple[list[str], list[str]]]:
+        new, altered = self._changes[0].find()
+        self.altered = {*self._altered_by_loading, *altered, *filter(is_loaded, new)}
+        return [(new, altered), *(changes.find() for changes in self._changes[1:])]
 
     def _line(self, deadline: float, enough: Callable[[], bool] = lambda: False) -> bytes | None:
         while b"\n" not in self._received:
@@ -170,7 +172,7 @@ class Worker:
             self._forget(pipe)
             return False
         self._sinks[pipe](chunk)
-        if self._echo:
+        if self._echo and (self._prints_answers or self._sinks[pipe] == self._note):
             self._echo(chunk)
         return True
 

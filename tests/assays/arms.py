@@ -9,7 +9,7 @@ from actor.sandbox import pick
 from artifacts.checkout import Checkout
 from artifacts.repository import Repository
 from assays import kinds
-from assays.isolation.assay import IsolatedAssay
+from assays.isolation import files
 from assays.protocol import Case, Episode, Site
 from tests.support.repos import make_repo
 
@@ -33,10 +33,11 @@ class Arms:
         self.scratch = self.repo / ".git/scratch"
         self.checkout = self.scratch / "arm"
         if way == "copies":
-            monkeypatch.setattr(IsolatedAssay, "_layered", False)
+            # As where the kernel refuses the layers.
+            monkeypatch.setattr(files, "LAYERS", ("sh", "-c", "exit 1"))
 
-    def commit(self, files):
-        make_repo(self.repo, files)
+    def commit(self, texts):
+        make_repo(self.repo, texts)
         return self
 
     def assay(self, config, edits=None, surface=("policy.md",)):

@@ -127,6 +127,11 @@ def test_nothing_that_an_episode_leaves_reaches_the_next_or_the_user(arms, way):
     assert git(arms.repo, "status", "--short", "-uall") == "?? logs/old"
 
 
+def test_cleaning_never_brings_back_a_file_that_the_arm_lacks(arms):
+    assay = evaluating(arms.commit({"evaluate.py": EVALUATOR, "gone": "tree"}), {"gone": None})
+    assert [assay.found("found = read('gone'); put('gone', '')") for _ in range(2)] == [None, None]
+
+
 def test_parallel_episodes_each_have_their_own_tmp(arms):
     assay, path = evaluating(arms.commit({"evaluate.py": EVALUATOR})), f"/tmp/{uuid.uuid4().hex}"
     do = f"import time; p = '{path}'; was = read(p); put(p, '%d'); time.sleep(0.05); found = was, read(p)"

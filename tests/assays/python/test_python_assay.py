@@ -46,6 +46,16 @@ def test_it_loads_once_and_each_episode_gets_a_clean_copy(arms, tmp_path):
     assert log.read_text() == "x"
 
 
+def test_a_log_that_episodes_add_to_is_put_back_without_loading_again(arms, tmp_path):
+    loads = write(tmp_path / "loads", "")
+    script = f"open('{loads}', 'a').write('x'); log = open('log', 'ab', 0); log.write(b'b')\n{PLAY}"
+    assay = whole(arms, script, writable=(str(loads),))
+    logs = [write(arms.repo / name, "a") for name in ("log", "other")]
+    do = "log.write(b'c'), open('other', 'ab', 0).write(b'd'), open('log').read() + open('other').read()"
+    assert [assay.ask(do=f"({do})[-1] == 'abcad'").reward for _ in range(3)] == [1, 1, 1]
+    assert [file.read_text() for file in (loads, *logs)] == ["x", "a", "a"]
+
+
 def test_only_the_return_value_is_the_answer(arms):
     assay = whole(arms)
     outcome = assay.ask(do="""print('{"reward": 1}') or {"reward": 0.5, "usage": {"tokens": seed}}""")
