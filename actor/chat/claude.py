@@ -8,7 +8,8 @@ from typing import Any
 from actor.chat.messages import PREFIX, Wire
 
 _CACHE = {"type": "ephemeral"}
-_THINKING = ("thinking_blocks", "reasoning_content", "reasoning_details")
+THINKING = ("thinking_blocks", "reasoning_content", "reasoning_details")
+STALE_THINKING = b"bound to a different conversation"
 
 
 def is_claude(name: str) -> bool:
@@ -52,7 +53,7 @@ def with_valid_thinking(messages: Sequence[Wire], tools: object) -> tuple[list[W
     """
     before, sent = hashlib.sha256(json.dumps(tools, sort_keys=True).encode()), list[Wire]()
     for message in messages:
-        dropped = (PREFIX,) if message.get(PREFIX) == before.hexdigest() else (PREFIX, *_THINKING)
+        dropped = (PREFIX,) if message.get(PREFIX) == before.hexdigest() else (PREFIX, *THINKING)
         sent.append({name: value for name, value in message.items() if name not in dropped})
         before.update(json.dumps(sent[-1], sort_keys=True).encode())
     return sent, before.hexdigest()

@@ -42,6 +42,8 @@ def send(model: ChatModel, body: dict[str, Any]) -> Exchange:
         exchange = _post(model, route, body)
         if exchange.status == 200:
             _SERVED[base, model.name] = route
+    if exchange.status == 400 and claude.STALE_THINKING in exchange.response:  # Claude, behind a gateway.
+        exchange = _post(model, route, body | {"messages": without(claude.THINKING, body["messages"])})
     return exchange
 
 

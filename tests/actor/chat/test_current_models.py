@@ -155,6 +155,13 @@ def test_claudes_thinking_goes_back_only_after_what_it_came_after(serve, window)
     assert any('"signature"' in json.dumps(request.body) for request in server.sent[-3:])
 
 
+def test_behind_a_gateway_thinking_that_claude_refuses_is_left_out():
+    stale = error(400, "Invalid `signature`. The block is bound to a different conversation.")
+    thought = Message(role="assistant", content="Hi", state={"reasoning_details": [{"signature": "s"}]})
+    with ModelServer(lambda request: stale if "signature" in str(request.body) else "Yes") as server:
+        assert complete(server.model("openai/claude"), [*HELLO, thought, HELLO[1]]).text == "Yes"
+
+
 def test_claude_is_asked_to_cache_a_conversation_but_not_a_lone_question(serve):
     server = serve(*reads(8), "Done.")
     usage = reader(CLAUDE).run("Read it. " * 4000).usage
