@@ -90,7 +90,8 @@ def _assumed(use: AssumedUse) -> Use:
     known = prices(use.model)
     output = round(_CALL_TOKENS * _OUTPUT_SHARE)
     given = _CALL_TOKENS - output
-    each = known and [known.cost(given, output, round(given * s)) / _CALL_TOKENS for s in (_CACHED_SHARE, 0)]
+    cached = round(given * _CACHED_SHARE), 0
+    each = [known.cost(given, output, part) / _CALL_TOKENS for part in cached] if known else None
     tokens = list(use.tokens)
     return {
         "calls": None,

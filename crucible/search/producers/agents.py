@@ -116,7 +116,7 @@ class ClaudeCode(CodingAgent):
         return [self.program, "-p", INSTRUCTIONS, "--safe-mode", "--no-session-persistence", *words]
 
     def account(self, done: Finished) -> Account:
-        result = next(reversed(json_lines(done.stdout)), {})
+        result: dict[str, Any] = next(reversed(json_lines(done.stdout)), {})
         said = str(result.get("result") or result.get("errors") or "")
         return Account(reported_usage(result), said, failed=result.get("is_error") is True)
 
