@@ -9,6 +9,7 @@ from pydantic import Field
 
 from assays.command.config import CommandConfig
 from assays.harbor.config import HarborConfig
+from assays.inspect_task.config import InspectConfig
 from assays.prompt.config import PromptConfig
 from assays.protocol import Assay, AssayConfig, Site
 from assays.python.config import PythonConfig
@@ -18,6 +19,7 @@ _ASSAYS: dict[type[AssayConfig], str] = {
     CommandConfig: "assays.command.assay:CommandAssay",
     PythonConfig: "assays.python.assay:PythonAssay",
     PromptConfig: "assays.prompt.assay:PromptAssay",
+    InspectConfig: "assays.inspect_task.assay:InspectAssay",
     Tau2Config: "assays.tau2.assay:Tau2Assay",
     HarborConfig: "assays.harbor.assay:HarborAssay",
 }

@@ -84,13 +84,13 @@ class PythonAssay(IsolatedAssay[PythonConfig]):
     ) -> tuple[dict[str, Any], float, list[str] | None]:
         task = episode.case.fields
         if not self._agents:
-            value, seconds, altered = _call(self._graders, checkout, episode, [task], deadline)
+            value, seconds, altered = call(self._graders, checkout, episode, [task], deadline)
             return _as_answer(value), seconds, altered
         header, cells = Header(task), list(task.values())
         places = {name: header.position(name) for name in self.config.inputs}
         inputs = {name: cells[place] for name, place in places.items() if place is not None}
-        output, seconds, _ = _call(self._agents, checkout, episode, [inputs], deadline)
-        value, _, _ = _call(self._graders, checkout, episode, [task, output], deadline)
+        output, seconds, _ = call(self._agents, checkout, episode, [inputs], deadline)
+        value, _, _ = call(self._graders, checkout, episode, [task, output], deadline)
         turns = ("user", inputs), ("assistant", output)
         trajectory = [{"role": role, "content": _text(content)} for role, content in turns]
         return {"trajectory": trajectory} | _as_answer(value), seconds, None
@@ -122,7 +122,7 @@ class PythonAssay(IsolatedAssay[PythonConfig]):
         return [self.tree.root / path for path in paths if in_surface(path, self.site.surface)]
 
 
-def _call(
+def call(
     pool: Pool, checkout: Path, episode: Episode, arguments: list[Any], deadline: float
 ) -> tuple[Any, float, list[str]]:
     returned = Tail(MAX_ANSWER)

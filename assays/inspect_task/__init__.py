@@ -1,0 +1,1 @@
+"""A task of Inspect's as an assay."""
