@@ -136,7 +136,6 @@ def _improved(status: Document) -> Document:
         f"On sealed tasks {base} scores {mean(seal, 'baseline')} and the head {mean(seal, 'candidate')}:",
         f"{found} ({interval(seal)}).",
         arm_use(seal),
-        tally,
         tone=tone,
     )
 

@@ -67,6 +67,12 @@ def ranked(edits: list[Document]) -> list[Document]:
     )
 
 
+def reach(edits: list[Document]) -> float:
+    """How far from zero to draw their intervals. A huge effect stands at the edge, to flatten no other."""
+    spans = sorted(max(-edit["lower"], edit["upper"]) for edit in edits if edit["lower"] is not None)
+    return float(max(0.05, min(spans[-1], 2 * spans[len(spans) // 2]) if spans else 0))
+
+
 def tally(edits: list[Document]) -> str:
     states = Counter(edit["state"] for edit in edits)
     return f"{counted(len(edits), 'edit')}: {', '.join(f'{states[s]:,} {s}' for s in _TONES if states[s])}."

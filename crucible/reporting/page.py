@@ -76,7 +76,6 @@ def _details(db: Tables, source: Source) -> Document:
     if any(edit["episodes"] for edit in status["edits"]) and history and not status.get("bundle"):
         columns.append(mixes(source))
     listed = edits.ranked(status["edits"])[:ROWS]
-    spans = [abs(edit[end]) for edit in listed for end in ("lower", "upper") if edit[end] is not None]
     of_head = head.episodes(db, "task, reward, failure_code, ending")
     failed = failures(of_head)
     return {
@@ -95,7 +94,7 @@ def _details(db: Tables, source: Source) -> Document:
         },
         "places": {column.attempt["number"]: at for at, column in enumerate(columns) if column.attempt},
         "listed_edits": listed,
-        "edit_reach": max([0.05, *spans]),
+        "edit_reach": edits.reach(listed),
         "edit_diffs": dict(diffs(source, _edit_changes(listed[:DIFFS]))),
         "amended": amended_after(status),
         "subject": head,

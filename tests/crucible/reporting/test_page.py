@@ -5,7 +5,7 @@ import pytest
 
 import crucible
 from benchmarks.records import fill
-from crucible.reporting import grid
+from crucible.reporting import ablation_page, grid
 from tests.support.browser import MARKUP, chromium, opened
 from tests.support.campaigns import World
 
@@ -114,12 +114,33 @@ def test_each_edit_has_its_effect_beside_its_diff(browser, screened, tmp_path):
     assert f"{100 * best['effect']:+.1f}" in found["markdown"]
     with opened(browser, tmp_path / "report.html", width=360) as page:
         row = page.inner_text(f"#edit-{best['number']} summary")
-        assert "+Help the user." in row and f"{100 * best['lower']:+.1f} to" in row and "Kept by" in row
+        assert "+ Help the user." in row and f"{100 * best['lower']:+.1f} to" in row and "Kept by" in row
         assert "Say <b>hello</b>." in page.inner_text("#edits")
         page.get_by_label("Screening mixes").first.click()
         assert "edits on:" in page.inner_text("#sides .sides")
     on = screened.campaign.show("t7", edit=best["number"])["episodes"]
     assert on and all(best["number"] in each["edits"] and each["reward"] == 1 for each in on)
+
+
+def test_a_comparison_has_a_page_that_opens_what_broke(browser, vetoed, tmp_path):
+    commit = vetoed.campaign.status()["attempts"][0]["commit"]
+    crucible.compare("HEAD", commit, file=vetoed.repo / "crucible.toml", output=tmp_path / "compare.html")
+    with opened(browser, tmp_path / "compare.html", width=360, scheme="dark") as page:
+        assert page.inner_text("header .gain") == "REJECT Vetoed" and "harms" in page.inner_text("#diff ins")
+        page.locator("#changes .task", has_text="t5").click()
+        before, after = page.inner_text("#sides .sides").split("Candidate")
+        assert "failed the check safe" in after and "failed the check" not in before
+
+
+def test_an_ablation_has_a_page_that_tells_help_from_harm(browser, screened, tmp_path):
+    effects = [(0.3, 0.1, 0.5), (-0.2, -0.3, -0.1), (0.0, -0.1, 0.1), (None, None, None)]
+    about = {"number": 1, "path": "p.md", "line": 1, "text": MARKUP, "characters": 9, "removed": False}
+    parts = [about | dict(zip(("worth", "lower", "upper"), each, strict=True)) for each in effects]
+    found = screened.campaign.status() | {"commit": "c", "level": 0.9, "parts": parts}
+    (tmp_path / "a.html").write_text(ablation_page.page(found | {"shorter": {"characters": 9, "was": 36}}))
+    with opened(browser, tmp_path / "a.html", width=360) as page:
+        assert page.locator(".part .badge").all_inner_texts() == ["helps", "hurts", "unclear", "untried"]
+        assert "By 75%" in page.inner_text("header") and MARKUP in page.inner_text(".part")
 
 
 def test_an_empty_run_says_how_to_start(browser, tmp_path):
