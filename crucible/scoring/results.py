@@ -127,7 +127,7 @@ class Source:
         if not isinstance(value, int | float) or not low <= value <= high or math.isinf(value):
             raise UserError(
                 f"{self.path}: task {task!r:.80} has the score {json.dumps(value):.40}, which is not a "
-                f"number from {low:g} to {high:g}. Choose another with --metric, or give their range."
+                f"number from {low:g} to {high:g}. Choose another with --metric, or give their --range."
             )
         return float(value)
 

@@ -62,7 +62,7 @@ def _result(row: Row, score: str, bounds: tuple[float, float]) -> EpisodeResult:
     if not bounds[0] <= reward <= bounds[1]:
         raise row.refuse(
             score,
-            f"is not between {bounds[0]:g} and {bounds[1]:g}. Give their range, or write them with a %.",
+            f"is not between {bounds[0]:g} and {bounds[1]:g}. Give their --range, or write them with a %.",
         )
     return EpisodeResult(reward)
 
