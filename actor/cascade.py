@@ -150,6 +150,7 @@ class Cascade:
     def ask(self, state: State, retry: Retry | None = None) -> CascadeAnswer:
         """Safe in threads. Raises `CallError` if the baseline is needed and cannot be reached."""
         file = self.file
+        state = {file.state[0]: state} if len(file.state) == 1 and isinstance(state, str) else state
         if lacking := [name for name in file.state if not isinstance(state, dict) or name not in state]:
             raise UserError(
                 f"The cascade was fitted on states with {', '.join(lacking)}. Give a dict with them."

@@ -157,8 +157,8 @@ def at_scale(source: Path, items: int, scratch: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("logs", nargs="*", type=Path, help="more fully labelled logs, the baseline first")
-    parser.add_argument("--resamples", type=int, default=400)
-    parser.add_argument("--slow-resamples", type=int, default=20, help="how many of them bargain gets")
+    parser.add_argument("--resamples", type=int, default=300)
+    parser.add_argument("--slow-resamples", type=int, default=50, help="how many of them bargain gets")
     parser.add_argument("--items", type=int, default=1_000_000, help="of the large log")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

@@ -13,9 +13,9 @@ from jev_eval.analysis.bootstrap import FEWEST_CLUSTERS
 from jev_eval.analysis.bounds import exact_upper, fewest_items
 from jev_eval.analysis.flags import Flag, flag
 from jev_eval.analysis.panel import choose_baseline, choose_engine
-from jev_eval.analysis.records import DECIMALS, Booleans, Integers
+from jev_eval.analysis.records import DECIMALS, Booleans, Integers, known
 from jev_eval.analysis.thresholds import Sweep, Traffic
-from jev_eval.log import ADMITTED, FAULT, Coded, Log
+from jev_eval.log import FAULT, Coded, Log
 from jev_eval.rates import clusters, corrected_rates, draws
 
 TABLE_ROWS = 10
@@ -43,7 +43,8 @@ class Pairing:
         cheap = [choose_engine(names, engine)] if engine else [name for name in names if name != dear]
         if not cheap or cheap == [dear]:
             raise UserError(
-                f"A cascade needs two engines. Add the other's answers to the same items to {path}."
+                f"A cascade needs two engines. Add the other's answers to the same items to {path}. "
+                "For one engine's true pass rate, use `label --random` and `recompute --labels`."
             )
         if not (usable := [name for name in cheap if name in rated]):
             raise UserError(
@@ -109,8 +110,7 @@ class Pairing:
 
     def model(self, engine: int) -> str | None:
         log = self.log
-        own = (log.engine.codes == engine) & (log.question.codes == self.question) & (log.status == ADMITTED)
-        models = [log.model.values[at] for at in np.unique(log.model.codes[own]) if at >= 0]
+        models = log.models((log.engine.codes == engine) & (log.question.codes == self.question))
         if len(models) > 1:
             raise UserError(
                 f"{log.engines[engine]} answered as {' and '.join(models[:3])}, and a threshold holds for "
@@ -189,11 +189,7 @@ def handover(pairing: Pairing, tolerance: float, threshold: float | None = None)
         ],
     }
     if at is not None:
-        kept = traffic.confidence >= sweep.thresholds[at]
-        groups = {"classes": Coded(traffic.truth, log.spelt)}
-        groups |= {name: Coded(each.codes[items], each.values) for name, each in log.slices.items()}
-        by_group = {name: _groups(each, traffic, kept) for name, each in groups.items()}
-        document |= {"classes": by_group.pop("classes"), "slices": by_group}
+        document |= _details(pairing, items, traffic, float(sweep.thresholds[at]))
         document["evidence"] = evidence(sweep, at, tolerance).model_dump()
         if pairing.split("test").any():
             document["test"] = retest(pairing, "test", document["threshold"], evidence(sweep, at, tolerance))
@@ -244,8 +240,8 @@ def check(file: CascadeFile, log: Log) -> Document:
     log.split = Coded(log.split.codes, [])
     document = retest(pairing, "selection", file.threshold, file.evidence)
     for fitted, at in ((file.engine, pairing.engine), (file.baseline, pairing.baseline)):
-        versions = np.unique(log.model.codes[(log.engine.codes == at) & (log.model.codes >= 0)])
-        document["problems"] += filter(None, (fitted.objection(log.model.values[each]) for each in versions))
+        own = (log.engine.codes == at) & (log.question.codes == pairing.question)
+        document["problems"] += filter(None, map(fitted.objection, log.models(own)))
     if document["problems"]:
         document |= {"holds": False, "state": "broken"}
     flags = [each.model_dump() for each in (*log.flags, *log.refusal_flags())]
@@ -293,6 +289,25 @@ def retest(pairing: Pairing, split: str, threshold: float, fitted: CascadeEviden
         "disagreement": differing,
         "loss_lower": float(lower),
         "loss_upper": float(upper),
+    } | _details(pairing, items[both | ~kept], sweep.traffic, threshold)
+
+
+def _details(pairing: Pairing, items: Integers, traffic: Traffic, threshold: float) -> Document:
+    """Each class and slice by itself, and what an item costs with and without the cascade."""
+    log, kept = pairing.log, traffic.confidence >= threshold
+    slices = {name: Coded(each.codes[items], each.values) for name, each in log.slices.items()}
+    per_item = {}
+    for name, column in log.amounts.items():
+        ours, theirs = (
+            pairing.column(column.numbers(), each, np.nan)[items]
+            for each in (pairing.engine, pairing.baseline)
+        )
+        sides = {"baseline": theirs, "cascade": ours + np.where(kept, 0, theirs)}
+        per_item[name] = {side: known(np.average(of, weights=traffic.weight)) for side, of in sides.items()}
+    return {
+        "classes": _groups(Coded(traffic.truth, log.spelt), traffic, kept),
+        "slices": {name: _groups(each, traffic, kept) for name, each in slices.items()},
+        "per_item": per_item,
     }
 
 

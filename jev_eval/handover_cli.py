@@ -177,6 +177,9 @@ def _handover(found: Document) -> Iterator[str]:
         )
         opening = which + " shown to keep {engine} within {allowed} points of {baseline}."
     yield (opening + "\nThis rests on {items:,} items and {labels:,} labels.").format_map(said)
+    for name, unit in (("cost_usd", "dollars"), ("latency_s", "seconds")):
+        if None not in (each := found.get("per_item", {}).get(name, {"": None})).values():
+            yield f"An item then takes {each['cascade']:.3g} {unit}, in place of {each['baseline']:.3g}."
     rows = [
         [
             f"{row['threshold']:g}",

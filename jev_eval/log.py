@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator
 from functools import cached_property
 from itertools import count
 from pathlib import Path
@@ -103,6 +103,14 @@ class Log:
         found[self.item.codes[own]] = own
         return found
 
+    def models(self, rows: Booleans) -> list[str]:
+        """The versions that answered in these rows."""
+        return sorted(
+            self.model.values[at]
+            for at in np.unique(self.model.codes[rows & (self.status != FAULT)])
+            if at >= 0
+        )
+
     def judgments(self, items: Booleans | None = None) -> list[ItemJudgment]:
         """Of the labelled answers, or of those among these items."""
         wanted = self._unique & (self.gold[self.question.codes, self.item.codes] >= 0)
@@ -148,14 +156,17 @@ class Log:
         return _coded(self.table, "engine", read)
 
     def _items_and_questions(self) -> tuple[Coded, Coded]:
-        """A `question` column names the questions, unless it differs for most items, and so is their text."""
+        """A `question` column names the questions, unless each item has one in prose: that is its text."""
         table = self.table
         asked = _coded(table, "question", lambda row: row.text("question"))
         item = _coded(table, ITEM, lambda row: row.id(ITEM))
-        per_engine = np.bincount(self.engine.codes).max()
+        per_engine = int(np.bincount(self.engine.codes).max())
         pairs = len(np.unique(item.codes * (len(asked.values) + 1) + asked.codes))
         repeated = bool(item.values) and pairs > len(item.values)
-        named = repeated or len(asked.values) <= min(MAX_QUESTIONS, max(1, per_engine // 5))
+        names = len(asked.values) <= min(MAX_QUESTIONS, per_engine // 5) and all(
+            re.fullmatch(r"[\w.-]+", each) for each in asked.values
+        )
+        named = repeated or names or len(asked.values) <= 1
         self._text = table.find(TEXT if named else (*TEXT, "question"))
         if not (named and asked.values):
             asked = Coded(np.zeros(len(table), np.intp), [""])
@@ -191,8 +202,8 @@ class Log:
         }
         if len(self.split.values) > 1 and self.cluster.values:
             inside = self.cluster.codes >= 0
-            sides = (self.cluster.codes[inside & (self.split.codes == side)] for side in (0, 1))
-            if len(both := np.intersect1d(*sides)):
+            first, second = (self.cluster.codes[inside & (self.split.codes == side)] for side in (0, 1))
+            if len(both := np.intersect1d(first, second)):
                 name = self.table.quote(self.cluster.values[both[0]])
                 raise UserError(f"{self.table.path}: the cluster {name} is in both splits. Move it into one.")
 
@@ -366,7 +377,7 @@ def _first_with(key: Integers) -> Integers:
 
 def _agree(table: Table, column: Column, codes: Integers, first: Integers, rows: Any = None) -> None:
     if len(differing := np.flatnonzero(codes != codes[first])):
-        lines: Sequence[int] = range(len(table)) if rows is None else rows
+        lines = np.arange(len(table)) if rows is None else rows
         row, earlier = table.rows[lines[differing[0]]], table.rows[lines[first[differing[0]]]]
         there = f"{table.quote(earlier.text(column) or '')} on {table.unit} {earlier.line}"
         raise row.refuse(column, f"differs from {there}, for the same item. Give both rows the same one.")

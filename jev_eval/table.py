@@ -27,6 +27,9 @@ def recompute_table(
     flags = [*log.flags, *log.refusal_flags()]
     for engine, numbers in document["engines"].items():
         numbers["refusals"] = dict(log.refusals.get(engine, {}))
+        numbers["reported_models"] = models = log.models(log.engine.codes == log.engines.index(engine))
+        if len(models) > 1:
+            flags.append(flag("mixed_models", f"replies came from {', '.join(models[:5])}.", engine))
     if fits:
         document |= {"split": "test", "fits": fits.model_dump(mode="json", exclude={"flags"})}
     if unlabelled := int((log.gold < 0).all(axis=0).sum()):

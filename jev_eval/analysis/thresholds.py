@@ -37,9 +37,11 @@ SMALLEST_SAMPLE = 15
 MOST_OF_A_CLASS = 0.5
 DECISIVE = 0.85
 """For planning only: the share of differences in which one of the two engines is right."""
-LIKELY_LOSSES = (0.15, 0.3, 0.45, 0.6)
+LIKELY_LOSSES = (0.1, 0.3, 0.5, 0.7)
 """For planning only: what a difference may cost on average, before any is labelled."""
 ENOUGH_TO_PLAN_ON = 30
+FARTHEST = 20
+"""No plan looks past the threshold at which engines differ so many times as often as may be lost."""
 
 
 @dataclass(frozen=True)
@@ -118,32 +120,37 @@ class Sweep:
         """The items, other than those `done`, whose labels promise the most coverage.
 
         A plan labels the most confident differences, and spreads the rest of its labels over those that
-        follow, down to some horizon. The plan with the best mean coverage over the likely losses is taken.
+        follow, evenly or ever more thinly, down to some horizon. The one that is taken comes closest, on
+        average over the likely losses, to the coverage of the best plan for each.
         """
         known = done[self.items]
         waiting, draw = np.flatnonzero(~known), self.traffic.draw[self.items]
         plans = [waiting[:count]]
+        farthest = max(count + 1, int(np.searchsorted(self.share.cumsum(), FARTHEST * tolerance)))
         for first in (2 * count // 3, count // 3, 0) if len(waiting) > count else ():
-            horizons = np.geomspace(count, len(waiting), 16).astype(int)[1:] - 1
+            # The band starts and ends with a threshold, so that ties in confidence do not split it.
+            whole = np.count_nonzero(self.step[waiting] < self.step[waiting[first]])
+            horizons = np.geomspace(count, min(len(waiting), farthest), 14).astype(int)[1:] - 1
             for end in np.unique(self.ends[self.step[waiting[horizons]]]):
-                # The band starts and ends with a threshold, so that ties in confidence do not split it.
-                whole = np.count_nonzero(self.step[waiting] < self.step[waiting[first]])
                 band = waiting[whole : np.searchsorted(waiting, end)]
-                sample = band[np.argpartition(draw[band], count - whole - 1)[: count - whole]]
-                plans.append(np.concatenate([waiting[:whole], sample[np.argsort(draw[sample])]]))
+                thinning = np.maximum(self.ends[self.step[band]] / end, 1 / 3)
+                for order in (draw[band], draw[band] * thinning):
+                    sample = np.argpartition(order, count - whole - 1)[: count - whole]
+                    plans.append(np.concatenate([waiting[:whole], band[sample[np.argsort(order[sample])]]]))
         seen = (loss := self.traffic.loss[self.items])[~np.isnan(loss)]
         likely = np.array(LIKELY_LOSSES)
         if len(seen) >= ENOUGH_TO_PLAN_ON:
             likely = np.clip(seen.mean() + np.array([-1.5, -0.5, 0.5, 1.5]) / np.sqrt(len(seen)), -0.8, 0.8)
 
-        def promise(plan: Integers) -> float:
+        def promise(plan: Integers) -> Floats:
             asked = known.copy()
             asked[plan] = True
             upper = _Reading(self, asked).planned(likely[:, None, None]).min(axis=1)
-            return float(np.append(0, self.coverage)[_passed(upper <= tolerance)].mean())
+            return np.asarray(np.append(0, self.coverage)[_passed(upper <= tolerance)])
 
-        chosen: Integers = self.items[max(plans, key=promise) if len(plans) > 1 else plans[0]]
-        return chosen
+        coverage = np.array([*map(promise, plans)])
+        closeness = (coverage / np.maximum(coverage.max(axis=0), 1e-12)).mean(axis=1)
+        return self.items[plans[int(closeness.argmax())]]
 
     def running(self, step: Integers, weights: Any = None) -> Floats:
         steps = len(self.thresholds)

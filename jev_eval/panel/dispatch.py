@@ -34,7 +34,8 @@ class CallDispatcher:
         self, run: PanelRun, engines: Mapping[str, Judge], limits: StudyLimits, progress: StudyProgress
     ) -> None:
         self.run, self.engines, self.progress = run, engines, progress
-        self.meter = CallBudget(limits, run.every_cell())
+        logged = {name for name, engine in engines.items() if isinstance(engine, LoggedEngine)}
+        self.meter = CallBudget(limits, run.every_cell(), free=logged)
         self.retry = replace(RETRY, retries=run.design.replacements)
         self.stopped: str | None = None
         self._missing = len(run.missing())

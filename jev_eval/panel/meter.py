@@ -1,7 +1,7 @@
 """A study's limits of cost, calls and rate, applied before a call is sent."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 
 from contracts.decisions import exact
 from contracts.usage import Usage
@@ -15,8 +15,9 @@ class CallBudget:
     Under a cost limit, an engine has no more calls in flight than it has answered with a price.
     """
 
-    def __init__(self, limits: StudyLimits, cells: Iterable[RequestCell]) -> None:
-        self.limits = limits
+    def __init__(self, limits: StudyLimits, cells: Iterable[RequestCell], free: Container[str] = ()) -> None:
+        """The `free` engines make no calls: what their answers cost was paid long ago."""
+        self.limits, self._free = limits, free
         self.calls, self.cost = 0, 0.0
         self.in_flight, self._priced, self._unmetered = Counter[str](), Counter[str](), Counter[str]()
         self._dearest: dict[str, float] = {}
@@ -38,7 +39,10 @@ class CallBudget:
     def refusal(self, engines: Sequence[str]) -> str | None:
         """Why one more call to each of these engines cannot be afforded, if it cannot."""
         calls, cap = self.limits.calls, self.limits.cost_usd
-        if calls is not None and self.calls + self.in_flight.total() + len(engines) > calls:
+        due = sum(
+            count for name, count in (self.in_flight + Counter(engines)).items() if name not in self._free
+        )
+        if calls is not None and self.calls + due > calls:
             return f"limits.calls = {calls} is reached. Raise it to carry on."
         if cap is None:
             return None
@@ -70,6 +74,9 @@ class CallBudget:
         return f"at least ${self.cost:,.4f}" if self.cost else "cost unknown"
 
     def _pay(self, engine: str, usage: Usage, answered: bool) -> None:
+        if engine in self._free:
+            self._priced[engine] += 1
+            return
         self.calls += 1
         if usage.cost_usd is None:
             self._unmetered[engine] += 1

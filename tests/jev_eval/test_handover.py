@@ -193,3 +193,14 @@ def test_no_file_of_the_users_is_overwritten(logs):
         handover_cli.label(log, logs.labels, 5, 0.02, ANY, False)
     with pytest.raises(UserError, match="not a cascade file"):
         handover_cli.handover(log, None, log, None, 0.02, None, ANY)
+
+
+def test_costs_and_slices_in_the_log_are_reported(logs):
+    def priced(row):
+        return row | {"cost_usd": 1 if row["engine"] == "large" else 0.1, "slice": int(row["item_id"]) % 2}
+
+    found = logs.handover(logs.write(change=priced))
+    assert found["per_item"]["cost_usd"] == pytest.approx({"baseline": 1, "cascade": 1.1 - found["coverage"]})
+    assert np.mean([each["coverage"] for each in found["slices"]["slice"].values()]) == pytest.approx(
+        found["coverage"]
+    )

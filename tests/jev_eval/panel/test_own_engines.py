@@ -41,7 +41,7 @@ def own(lab, top="", more=""):
 
 
 def test_a_prompt_a_function_and_a_log_run_export_and_recompute(lab):
-    own(lab, more='[engines.old]\nkind = "log"\nfile = "log.csv"')
+    own(lab, more='[engines.old]\nkind = "log"\nfile = "log.csv"\n[limits]\ncalls = 40')
     rows = "".join(f"{n:03},old,even,0.7,0.001\n" for n in range(20))
     (lab.folder / "log.csv").write_text(f"item_id,engine,answer,confidence,cost_usd\n{rows}")
     engines = lab.run()["engines"]
