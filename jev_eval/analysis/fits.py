@@ -18,6 +18,8 @@ from jev_eval.analysis.thresholds import Sweep, Traffic
 TEMPERATURES = (0.25, 0.35, 0.5, 0.7, 1.0, 1.4, 2.0, 2.8, 4.0, 5.6, 8.0)
 THRESHOLDS = tuple(percent / 100 for percent in range(1, 100))
 TAUS = (*(percent / 100 for percent in range(50, 100, 5)), 0.975, 0.99, 1.0)
+ROOM_FOR_THE_TEST = 0.5
+"""A study proves its cascade again on the test split, where one that only just passed would often fail."""
 
 
 class Fits(Frozen):
@@ -92,7 +94,11 @@ def traffic(panel: Panel, engine: str) -> Traffic:
 
 def _tau_on_bound(panel: Panel, engine: str, tolerance: float) -> float | None:
     sweep = Sweep(traffic(panel, engine))
-    return None if (at := sweep.lowest_safe(tolerance)) is None else float(sweep.thresholds[at])
+    return (
+        None
+        if (at := sweep.lowest_safe(tolerance, ROOM_FOR_THE_TEST)) is None
+        else float(sweep.thresholds[at])
+    )
 
 
 def _tau_on_estimate(panel: Panel, engine: str, tolerance: float) -> float | None:

@@ -111,9 +111,15 @@ class Sweep:
             found[clearly_lost(lost / size, won / size, size, groups, MOST_OF_A_CLASS)] = each
         return found
 
-    def lowest_safe(self, tolerance: float) -> int | None:
-        """The position of the last threshold before the first that fails."""
-        passed = _passed((self.bound()[1].round(DECIMALS) <= tolerance) & (self.lost_classes() < 0))
+    def lowest_safe(self, tolerance: float, room: float = 0) -> int | None:
+        """The position of the last threshold before the first that fails.
+
+        `room` widens each bound by that share of its reach, as far as that leaves any threshold.
+        """
+        estimate, upper = (each.round(DECIMALS) for each in self.bound())
+        wide = upper + room * (upper - estimate)
+        roomy = wide <= np.maximum(tolerance, wide[:1]) + 10**-DECIMALS
+        passed = _passed((upper <= tolerance) & roomy & (self.lost_classes() < 0))
         return int(passed) - 1 if passed else None
 
     def worth_labelling(self, count: int, tolerance: float, done: Booleans) -> Integers:

@@ -61,7 +61,9 @@ def _results(document: Document) -> Iterator[str]:
     size = f"{document['items']:,} items in {document['clusters']:,} clusters"
     yield f"{document['study']}: {document['split']} split, {size}, {document['status'].replace('_', ' ')}"
     for name, engine in document["engines"].items():
-        models = ", ".join(engine["reported_models"][:3]) or ("not named" if engine["admitted"] else "no reply yet")
+        models = ", ".join(engine["reported_models"][:3]) or (
+            "not named" if engine["admitted"] else "no reply yet"
+        )
         spend = engine["spend"]
         cost = f"${spend['cost_usd']:,.4f}" if spend["cost_usd"] is not None else "cost unknown"
         what = f"model {models}" if engine["real_model"] else "scripted stand-in, no model"
