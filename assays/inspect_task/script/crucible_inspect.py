@@ -15,8 +15,8 @@ from inspect import signature
 from pathlib import Path
 from typing import Any
 
-from inspect_ai import eval as evaluate
 from inspect_ai import Task, task_with
+from inspect_ai import eval as evaluate
 from inspect_ai._util.registry import is_registry_object, registry_info
 from inspect_ai.dataset import Sample
 from inspect_ai.scorer import value_to_float
