@@ -31,6 +31,8 @@ SEVERAL = 3
 TELLING_BYTES = 30
 """Nor is one sealed text of this length."""
 UNPACKED_BYTES = 2**27
+PIECE_BYTES = 2**24
+"""A larger file is searched in overlapping pieces, as its words take far more memory than its bytes."""
 _SPACES = bytes.maketrans(*((marks := (string.punctuation + string.whitespace).encode()), b" " * len(marks)))
 _ESCAPES = re.compile(rb"(?:\\u[0-9a-fA-F]{4}|\\[\\nrt])+")
 
@@ -49,6 +51,7 @@ def holders(setup: Setup, commit: str, task_files: bool = False) -> Holders:
     hidden = (*packs.train_paths, *(() if task_files else packs.sealed_paths))
     skipped = tracked_secrets(setup.repository, commit, hidden, surface)
     skipped |= set(setup.config.producer.command or ())
+    allowed = {(setup.site.folder / name).resolve() for name in setup.config.producer.readable}
     found = Holders([], [], [])
     for path, data in _files(setup.repository, commit, skipped) if sealed.index or train.index else ():
         words = _words(_ESCAPES.sub(_unescaped, data))
@@ -59,9 +62,9 @@ def holders(setup: Setup, commit: str, task_files: bool = False) -> Holders:
             continue
         if len(held) == SEVERAL or any(len(text) >= TELLING_BYTES for text in held):
             found.sealed.append(path)
-        if len(train.held_in(words)) == SEVERAL:
+        if len(train.held_in(words)) == SEVERAL and (setup.home.root / path).resolve() not in allowed:
             found.train.append(path)
-    return found
+    return Holders(*(sorted(set(paths)) for paths in found))
 
 
 class _Texts:
@@ -119,7 +122,9 @@ def _files(repository: Repository, commit: str, skipped: frozenset[str]) -> Iter
         and not (mimetypes.guess_type(path)[0] or "").startswith(("image/", "audio/", "video/", "font/"))
     }
     for path, data in zip(shas, repository.read_objects(list(shas.values())), strict=True):
-        yield path, _as_text(path.lower(), data)
+        text = _as_text(path.lower(), data)
+        for start in range(0, len(text), PIECE_BYTES):
+            yield path, text[start : start + PIECE_BYTES + 2**16]
 
 
 def _as_text(path: str, data: bytes) -> bytes:

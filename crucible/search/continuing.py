@@ -59,7 +59,8 @@ def begin(home: Home, name: str | None, previous: str | None, progress: Progress
         mode = home.file.stat().st_mode
         durable.write(home.file.resolve(), text)
         home.file.chmod(mode)
-    progress.note(f"{home.file} now names {following.campaign}, which goes on from {earlier.campaign}.")
+    said = f"{following.campaign} goes on from {earlier.campaign}"
+    progress.note(f"{said}. {home.file} now has that name: commit it if other clones need it.")
     return following
 
 

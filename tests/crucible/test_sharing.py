@@ -57,6 +57,8 @@ def test_another_clone_verifies_and_carries_on_and_hands_back(ours, searched):
     assert theirs.campaign.seal()["seal"]["decision"] == "ELIGIBLE"
     assert pulled(theirs) == ["ahead"] and theirs.campaign.push()["outcome"] == "pushed"
 
+    with pytest.raises(crucible.UserError, match="Another clone has gone on"):
+        ours.campaign.seal()
     assert ours.campaign.push()["outcome"] == "behind" and pulled(ours) == ["pulled"]
     assert crucible.verify(ours.repo) == {"ok": True, "verdicts": 3, "problems": []}
     assert ours.refs()["refs/crucible/eligible/demo"] == theirs.campaign.status()["head"]
@@ -68,8 +70,8 @@ def test_two_clones_that_both_went_on_are_told_and_lose_nothing(ours):
     ours.campaign.push()
     pulled(theirs := clone(ours))
     theirs.configure(budget={"attempts": 2}).campaign.search()
-    theirs.campaign.push()
     sealed = ours.campaign.seal()
+    theirs.campaign.push()
     done = ours.cli("push", "--json")
     said = json.loads(done.stdout)
     assert (done.returncode, said["outcome"]) == (1, "parted") and pulled(ours) == ["parted"]
