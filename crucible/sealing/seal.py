@@ -6,12 +6,13 @@ from typing import Any
 
 from artifacts.lock import exclusive
 from artifacts.remote import Remote
+from artifacts.repository import OURS
 from attestation import bundle, sealed, spent
 from attestation.campaigns import may_replace_sealed
 from attestation.confirmation import parse, stored_contract
 from attestation.journal import Journal
 from attestation.ledger import SealClaimed, SealDecided
-from contracts.errors import InfrastructureError, UserError
+from contracts.errors import InfrastructureError, RecordError, UserError
 from contracts.reasons import explain
 from crucible.campaign import seen, status
 from crucible.campaign.freezing import binding_contract, check_design, freeze
@@ -21,6 +22,7 @@ from crucible.campaign.measuring import Measurer
 from crucible.campaign.progress import Progress
 from crucible.campaign.secrets import reachable_secrets
 from crucible.campaign.setup import Setup, writing
+from crucible.sealing import sharing
 
 REMOTE_SECONDS = 20
 
@@ -30,6 +32,7 @@ def seal(home: Home, folder: Path | None, jobs: int | None, progress: Progress) 
     with writing(home) as (setup, journal):
         jobs = jobs or setup.config.jobs
         measurer = Measurer(setup.runner, setup.packs, journal, jobs, progress, reachable_secrets(home))
+        _ask_remote(setup, progress)
         lock = home.git_dir / "crucible" / ".seal.lock"
         with exclusive(lock, "A seal"):
             for note in spent.recorded_notes(setup.repository):  # A crash or `git fetch --prune` loses refs.
@@ -48,7 +51,6 @@ def _claim(
     if not setup.packs.sealed:
         raise UserError("This campaign has no sealed tasks. Name some as tasks.sealed, then run this again.")
     pack, state = setup.pack(setup.packs.sealed), journal.state
-    _ask_remote(setup, progress)
     frozen = stored_contract(journal.records, state.frozen).sealed if state.frozen else None
     replaces = not frozen or frozen.digest not in (pack.digest, setup.listed(setup.packs.sealed).digest)
     if found := seen.sightings(setup):
@@ -100,11 +102,16 @@ def _leave_note(setup: Setup, folder: Path, note: spent.Note, progress: Progress
 
 
 def _ask_remote(setup: Setup, progress: Progress) -> None:
+    """Learn what other clones have spent, and never play again what one of them has played of this seal."""
+    home, repository = setup.home, setup.repository
     try:
-        if remote := Remote.usual(setup.home.root, REMOTE_SECONDS):
-            spent.fetch(setup.repository, remote, remote.refs(spent.spent_ref("")))
-    except InfrastructureError as error:
-        progress.note(f"The remote could not say which tasks other clones have spent. {error}")
+        if not (remote := Remote.usual(home.root, REMOTE_SECONDS)):
+            return
+        spent.fetch(repository, remote, theirs := remote.refs(OURS))
+        if sharing.is_behind(home, repository, remote, theirs):
+            raise UserError(f"Another clone has gone on with {home.campaign}. Run `crucible pull` first.")
+    except (InfrastructureError, RecordError) as error:
+        progress.note(f"The remote could not say what other clones have sealed. {error}")
 
 
 def _require_never_shown(setup: Setup, journal: Journal, start: str) -> None:
@@ -125,7 +132,8 @@ def _findings(home: Home, found: list[spent.Note]) -> list[str]:
         other = Home(home.file, home.root, home.git_dir, name)
         if other.started and (last := status.status(other)["seal"]) and last["decision"]:
             figures = "" if last["improvement"] is None else ", {baseline_mean:g} to {candidate_mean:g}"
-            result = f"{last['decision']} for {last['commit'][:12]}{figures.format(**last)}."
+            result = f"{last['decision']} for {last['commit'][:12]}{figures.format(**last)}"
+            result += " at worst." if figures and last.get("lost") else "."
             lines.append(
                 " ".join([f"The last seal of {name} found {result}", *map(explain, last["reasons"])])
             )

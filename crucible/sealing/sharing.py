@@ -91,6 +91,17 @@ def pull(path: Path, remote_name: str | None, campaign: str | None, fork: str | 
     return {"campaigns": found}
 
 
+def is_behind(home: Home, repository: Repository, remote: Remote, theirs: dict[str, str]) -> bool:
+    """Whether another clone has pushed more of this campaign. `theirs` are the remote's refs."""
+    if (name := SHARED + home.campaign) not in theirs:
+        return False
+    remote.fetch([name])
+    with closing(PortableRecords(home.git_dir, home.campaign)) as records:
+        return (
+            _compared(records.history(), _copy(repository, home.campaign, theirs[name]).history) == "behind"
+        )
+
+
 def _take(home: Home, repository: Repository, commit: str) -> dict[str, Any]:
     try:
         copy = _copy(repository, home.campaign, commit)

@@ -133,11 +133,20 @@ def test_committed_files_that_hold_tasks_in_any_layout_are_hidden_from_the_produ
         "import glob, sys\nopen(sys.argv[1] + '/saw', 'w').write(' '.join(glob.glob('**', recursive=True)))\n"
     )
     script = listing + (world.repo / "propose.py").read_text()
-    commit(world.repo, holders | {"README.md": "Où est la boîte? Training.", "propose.py": script})
+    world.configure(producer={"readable": ["allowed.jsonl"]})
+    commit(
+        world.repo,
+        holders
+        | {
+            "allowed.jsonl": tasks(4, "training"),
+            "README.md": "Où est la boîte? Training.",
+            "propose.py": script,
+        },
+    )
     assert "data/all.csv" in "".join(world.campaign.plan(simulations=100)["notes"])
     world.campaign.search()
     saw = set((tmp_path / "outside/saw").read_text().split())
-    assert "README.md" in saw and saw.isdisjoint(holders)
+    assert {"README.md", "allowed.jsonl"} <= saw and saw.isdisjoint(holders)
 
     commit(world.repo, {"policy.md": json.dumps({"rate": 0, "examples": asks})})
     with pytest.raises(crucible.UserError, match=r"policy\.md is in the surface and holds sealed tasks"):
