@@ -159,7 +159,7 @@ def test_a_leftover_lock_garbage_collection_a_move_and_a_worktree(tmp_path):
     shutil.copy(moved / "crucible.toml", linked)
     assert verdicts(crucible.Campaign(linked / "crucible.toml").search()) == ["REJECT", "KEEP"]
     assert crucible.Campaign(moved / "crucible.toml").seal()["seal"]["decision"] == "ELIGIBLE"
-    assert len(world.scored()) == len(set(world.scored())) + 1  # The canary may repeat a train episode.
+    assert len(world.scored()) == len(set(world.scored()))
     assert crucible.verify(linked)["ok"]
 
 
