@@ -206,7 +206,7 @@ def _cost(status: Document) -> Document:
         f"Sealing took {seal['spend']['episodes'] + seal['canary']['episodes']:,} of the episodes."
         if seal
         else "",
-        f"{counted(faults, 'episode')} lost to faults." if faults else "",
+        f"{counted(faults, 'episode')} ended in faults." if faults else "",
     )
 
 

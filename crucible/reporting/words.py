@@ -157,9 +157,8 @@ def change(attempt: Document, unit: bool = False) -> str:
 
 def size(attempt: Document) -> str:
     """How large a gain or a loss is, with no sign."""
-    ends = _bounds(attempt, "improvement")
-    least = gain(attempt, min(abs(end or 0) for end in ends), unit=True).lstrip("+")
-    return f"at least {least}" if ends[1:] else least
+    *least, most = sorted(abs(end or 0) for end in _bounds(attempt, "improvement"))
+    return " to ".join([*(gain(attempt, end) for end in least), gain(attempt, most, True)]).replace("+", "")
 
 
 def level(attempt: Document, arm: str) -> str:
@@ -191,8 +190,15 @@ def interval(attempt: Document) -> str:
 def mean(attempt: Document, arm: str) -> str:
     """A verdict weighs families equally. Where every episode's mean is another, that stands beside it."""
     text, figures = level(attempt, arm), (attempt.get("arms") or {}).get(arm)
-    plain = score(attempt, figures["plain_mean"]) if figures else text
-    return text if plain == text else f"{text} by family ({plain} of all episodes)"
+    if not figures or (plain := score(attempt, figures["plain_mean"])) == score(
+        attempt, attempt[f"{arm}_mean"]
+    ):
+        return text
+    return f"{text} by family ({plain} of all episodes{_case(attempt)})"
+
+
+def _case(attempt: Document) -> str:
+    return ", with the lost ones against the candidate" if attempt.get("lost") else ""
 
 
 def plain_means(attempt: Document) -> str:
@@ -202,7 +208,7 @@ def plain_means(attempt: Document) -> str:
     plain = [score(attempt, arms[arm]["plain_mean"]) for arm in ARMS]
     if plain == [score(attempt, attempt[f"{arm}_mean"]) for arm in ARMS]:
         return ""
-    return f"Families weigh equally here. Over all episodes: {' → '.join(plain)}."
+    return f"Families weigh equally here. Over all episodes{_case(attempt)}: {' → '.join(plain)}."
 
 
 def amount(unit: str, value: float | None) -> str:

@@ -150,7 +150,7 @@ def test_lost_episodes_make_figures_into_bounds(status):
     lost = {"baseline": 0, "candidate": 1, "tasks": [], "baseline_mean": [0, 0]}
     lost |= dict.fromkeys(("candidate_mean", "improvement"), (0.9, 1.0))
     found = answer(status | {"seal": status["seal"] | {"lost": lost, "arms": None}})
-    assert found["headline"].startswith("Better by at least 90.0 points")
+    assert found["headline"].startswith("Better by 90.0 to 100.0 points")
     assert "head 90.0% to 100.0%" in found["improved"]["text"]
     assert "lost: 1 of the candidate" in found["trust"]["text"]
 
