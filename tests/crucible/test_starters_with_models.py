@@ -1,12 +1,14 @@
 """What `crucible init` writes, with its own models, against a server that keeps the providers' rules."""
 
 import re
+import subprocess
 
 import pytest
 
 import crucible
-from actor.chat.catalogue import CLAUDE
+from actor.chat.catalogue import CLAUDE, SHUTDOWNS
 from crucible import starters
+from tests.docs.manual import ROOT
 from tests.support.campaigns import verdicts
 from tests.support.harbor import SOLVE, make_task
 from tests.support.model_server import tool_call
@@ -78,3 +80,20 @@ def test_harbor(search, tmp_path, namespaces):
 def test_prompt(search):
     found, routes = search("prompt", lambda request: "billing")
     assert "KEEP" not in found and routes == {"/v1/responses"}
+
+
+def test_nothing_that_users_read_names_a_model_that_is_being_retired():
+    names = "|".join(re.escape(name.partition("/")[2]) for name in SHUTDOWNS)
+    line = [
+        "git",
+        "grep",
+        "--no-index",
+        "--exclude-standard",
+        "-InE",
+        rf'(/|")({names})([^-.a-z0-9]|$)',
+        ":!tests",
+        ":!actor/chat",
+        ":!CHANGELOG.md",
+    ]
+    found = subprocess.run(line, cwd=ROOT, capture_output=True, text=True)
+    assert (found.stdout, found.returncode) == ("", 1)
