@@ -55,11 +55,7 @@ class Config(Frozen):
     _name = field_validator("name")(checked_name)
 
     def screens(self, state: State | None) -> bool:
-        """Screening looks for a higher reward, so a rule that asks for something else takes `single`.
-
-        So does a campaign of format 1, which began under it, until its file names a strategy.
-        """
-        began_single = bool(state and state.contracts and state.contracts[0].format != ContractFrozen.format)
-        if (began_single and not self.search.model_fields_set) or self.rule.margin or self.rule.minimize:
-            return False
+        """A campaign of format 1 began under `single`, and stays there until its file names a strategy."""
+        if state and state.contracts and state.contracts[0].format != ContractFrozen.format:
+            return self.search.strategy == "screen" and bool(self.search.model_fields_set)
         return self.search.strategy == "screen"
