@@ -83,7 +83,7 @@ def ablate(
             effect = policy.effect(part["number"])
             worth = [round(-value, 5) for value in effect] if effect else [None] * 3
             part |= dict(zip(("worth", "upper", "lower"), worth, strict=True))
-        shorter = None
+        shorter: dict[str, Any] | None = None
         if cuts := _cuts(parts, margin):
             made, ref = mixer.candidate(cuts, commit, "Shorten the surface"), f"refs/crucible/shorter/{name}"
             setup.repository.update_refs([(ref, str(made.commit), setup.repository.ref(ref))])

@@ -50,3 +50,7 @@ def test_a_fence_is_one_part_and_the_last_line_needs_no_end(end):
     text = f"One.\n\n```\n# no heading\n\ncode\n```\n\nTwo.{end}\n"
     parts = [text[hunk.start : hunk.end].strip() for hunk in paragraphs("a.md", text)]
     assert parts == ["One.", "```\n# no heading\n\ncode\n```", "Two."]
+
+
+def test_removing_the_only_paragraph_leaves_an_empty_file():
+    assert list(paragraphs("a.md", "One.\n")) == [("a.md", 0, 5, "\n")]

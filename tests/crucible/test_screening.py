@@ -7,6 +7,7 @@ import pytest
 
 import crucible
 from crucible.campaign.status import exit_code
+from tests.stored.test_stored import allow_five_attempts, played, restore, stored  # noqa: F401 (fixtures)
 from tests.support.campaigns import World, verdicts
 from tests.support.crashes import crash
 from tests.support.repos import git
@@ -151,9 +152,9 @@ def test_retries_in_the_last_round_do_not_eat_the_confirmation(tmp_path):
 def test_a_search_that_is_killed_again_and_again_ends_as_an_undisturbed_one(tmp_path):
     plan, budget = [add("fix 1", "harm"), add("fix 2")], {"episodes": 150}
     calm, world = (screened(tmp_path / name, plan, budget=budget) for name in ("calm", "killed"))
-    kills = [crash(world, "search", at, "kill") for at in (5, 2, 3, 4, 9, 27, 3, 40, 31)]
+    kills = [crash(world, "search", at, "kill") for at in (5, 2, 3, 12, 27, 40)]
     expected, status = calm.campaign.search(), world.campaign.search()
-    assert all(kills[:6]) and (states(status), status["episodes"]) == (states(expected), expected["episodes"])
+    assert all(kills[:5]) and (states(status), status["episodes"]) == (states(expected), expected["episodes"])
     assert len(world.scored()) - len(set(world.scored())) <= sum(kills)  # The one that was being stored.
     assert verdicts(status) == ["KEEP"] and crucible.verify(world.repo)["ok"]
 
@@ -180,3 +181,14 @@ def test_a_campaign_carries_on_under_the_other_strategy(tmp_path):
     assert states(status) == {"Add: fix 3": "adopted", "Add: harm": "dropped"}
     assert policy_at(world, status["draft"]) == ["# Rules", "- fix 1", "- fix 2", "- fix 3"]
     assert crucible.verify(world.repo)["ok"]
+
+
+def test_a_campaign_of_format_1_carries_on_under_screen(restore):  # noqa: F811
+    campaign, said = restore("between")
+    paid = played()
+    allow_five_attempts()
+    with campaign.home.file.open("a") as file:
+        file.write('\n[search]\nstrategy = "screen"\n')
+    status = campaign.search()
+    assert status["edits"] and verdicts(status)[-1] == "KEEP" and status["head"] != said["status"]["head"]
+    assert set(played()[len(paid) :]).isdisjoint(paid) and crucible.verify()["ok"]

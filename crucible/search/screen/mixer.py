@@ -33,8 +33,8 @@ class Mixer:
     def split(self, proposal: Proposal) -> list[Json]:
         """The edits of a proposal that passed preflight, as `EditsMade` holds them, but for their numbers."""
         changes = self._repository.changes(proposal.base, str(proposal.commit))
-        texts = {path: (self._text(old), self._text(new)) for path, old, new in changes}
-        olds, hunks, base = {path: old for path, (old, _) in texts.items()}, split(texts), proposal.base
+        sides = {path: (self._text(old), self._text(new)) for path, old, new in changes}
+        olds, hunks, base = {path: old for path, (old, _) in sides.items()}, split(sides), proposal.base
         modes = {path: entry.mode for path, old, new in changes if (entry := new or old)}
         groups: dict[int, list[tuple[int, Hunk]]] = defaultdict(list)
         for place, (index, hunk) in enumerate(hunks):

@@ -75,7 +75,8 @@ def paragraphs(path: str, text: str) -> Iterator[Hunk]:
     offsets = [0, *accumulate(map(len, lines))]
     for body in filter(None, bodies):
         for start, end in pairwise([*units([lines[at] for at in body]), len(body)]):
-            yield Hunk(path, offsets[body[0] + start], offsets[body[0] + end], "")
+            first, last = offsets[body[0] + start], offsets[body[0] + end]
+            yield Hunk(path, first, last, "\n" * (last == len(text)))  # An empty text would mean no file.
 
 
 def _is_prose(path: str, text: str) -> bool:
