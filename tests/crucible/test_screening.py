@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 import crucible
+from assays.command.config import CommandConfig
 from crucible.campaign.status import exit_code
 from tests.stored.test_stored import allow_five_attempts, played, restore, stored  # noqa: F401 (fixtures)
 from tests.support.campaigns import World, verdicts
@@ -22,6 +23,8 @@ for line in sys.stdin:
     answer = {"reward": float(solved and "harm" not in policy), "checks": {"safe": True}}
     if "cost" in control:
         answer["usage"] = {"calls": 1, "tokens": 10, "cost_usd": control["cost"]}
+    if control.get("metered"):
+        answer["usage"] = {"calls": 1, "tokens": 50 + number + len(policy) + ask["seed"] % 5}
     if "crash" in policy or len(open(folder + "/played.jsonl").readlines()) >= control.get("outage_at", 1e9):
         answer = {"error": "it broke"}
     with open(folder + "/played.jsonl", "a") as log:
@@ -166,6 +169,18 @@ def test_a_producer_that_repeats_itself_ends_the_search_and_is_no_error(tmp_path
     assert status["edits"][1]["reasons"] == ["duplicate_candidate"]
 
 
+def test_under_minimize_the_draft_takes_the_cuts_that_save_and_lose_nothing(tmp_path):
+    stays = "".join(f"- Rule {n}.\n" for n in range(3))
+    needed, filler = (f"- {words} {'and so on ' * 4}\n" for words in ("fix 1", "Filler"))
+    cuts = ["policy.md", "w", f"# Rules\n{stays}- More words, and to no end at all.\n"]
+    world = screened(tmp_path, [cuts], rule={"margin": 0.25, "minimize": "tokens"}).control(metered=True)
+    (world.repo / "policy.md").write_text(f"# Rules\n{needed}{filler}{stays}")
+    git(world.repo, "commit", "-qam", "Pad the policy")
+    status = world.campaign.search()
+    assert verdicts(status) == ["KEEP"] and status["attempts"][0]["saving"] > 0
+    assert policy_at(world, status["head"]) == f"# Rules\n{needed}{stays}".splitlines()
+
+
 def test_a_misspelt_absolute_check_stops_the_search_at_its_first_episode(tmp_path):
     world = screened(tmp_path, [add("fix 1", "fix 2")], rule={"absolute_checks": ["saef"]})
     status = world.campaign.search()
@@ -183,8 +198,9 @@ def test_a_campaign_carries_on_under_the_other_strategy(tmp_path):
     assert crucible.verify(world.repo)["ok"]
 
 
-def test_a_campaign_of_format_1_carries_on_under_screen(restore):  # noqa: F811
+def test_a_campaign_of_format_1_carries_on_under_screen(restore, monkeypatch):  # noqa: F811
     campaign, said = restore("between")
+    monkeypatch.setattr(CommandConfig, "version", 1)
     paid = played()
     allow_five_attempts()
     with campaign.home.file.open("a") as file:

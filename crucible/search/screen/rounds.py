@@ -14,6 +14,7 @@ from crucible.campaign.measuring import Measurer
 from crucible.search.screen.mixer import Mixer
 from crucible.search.screen.model import Observation
 from crucible.search.screen.policy import Episode
+from crucible.search.screen.saving import Use
 
 ARM = "screen"
 """No verdict reads the rows of this arm."""
@@ -30,6 +31,8 @@ class Rounds:
         """A trial fixes the seed. Earlier ones belong to the confirmation and its probe."""
         self.latest: dict[str, Row] = {}
         """The newest scored row of each task."""
+        self.uses: list[Use] = []
+        """What the episodes of the round that was read last used, if the rule minimizes something."""
 
     def plan(self, episodes: Sequence[Episode]) -> RoundPlanned:
         slots: dict[frozenset[int], list[tuple[str, int]]] = {}
@@ -60,7 +63,7 @@ class Rounds:
         for stored in self._records.episodes_between(planned.after, through):
             if stored.arm == ARM and (row := parse(Row, stored.row)).commit in rows:
                 rows[row.commit][row.task, row.trial] = row
-        found = []
+        found, self.uses, resource = [], [], self._contract.rule.minimize
         for mix in planned.mixes:
             edits, played = frozenset(mix["edits"]), rows[mix["commit"]]
             abandoned = bool(played) and all(row.reward is None and _broke(row) for row in played.values())
@@ -70,6 +73,8 @@ class Rounds:
                     failed = frozenset(name for name, held in last.checks.items() if not held)
                     found.append(Observation(*place, last.reward, failed, _broke(last)))
                     self.latest[task] = last
+                    if resource and (amount := last.used(resource)) is not None:
+                        self.uses.append(Use(edits, task, amount))
                 elif _broke(last) if last else abandoned:
                     found.append(Observation(*place, None, broke=True))
         return found

@@ -135,7 +135,7 @@ def _parts(path: str, old: str, new: str) -> Iterator[_Part]:
             for start, end, first, last in blocks
             for hunk in _prose(path, offsets[start], before[start:end], after[first:last])
         ]
-        if 2 * sum(hunk.end - hunk.start for hunk in hunks) > len(old):  # A rewrite is one thought.
+        if 2 * sum(hunk.end - hunk.start for hunk in hunks if hunk.text) > len(old):  # A rewrite stays whole.
             start, end = hunks[0].start, hunks[-1].end
             hunks = [Hunk(path, start, end, new[start : len(new) - (len(old) - end)])]
         yield from _with_ties(old, hunks)

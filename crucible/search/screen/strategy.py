@@ -22,6 +22,7 @@ from crucible.search.feedback import edits_so_far, screening_feedback
 from crucible.search.screen import allowance, policy
 from crucible.search.screen.mixer import Mixer
 from crucible.search.screen.rounds import Rounds
+from crucible.search.screen.saving import SavingScreening
 from crucible.search.screen.splitting import MAX_EDITS
 from crucible.search.single.strategy import Single
 from crucible.search.strategy import Finish, Measure, Propose, Record, Step, Submit
@@ -61,11 +62,13 @@ class Screen:
         self._mixer = self._mixer_on(self._root)
         self._rounds = Rounds(contract, self._journal.records, self._mixer, self._measurer, self._cases)
         self._round: ledger.RoundPlanned | None = None
-        self.policy = policy.Screening(
-            contract.pack,
-            contract.seed,
-            jobs=self._jobs,
-            absolute_checks=contract.rule.absolute_checks,
+        rule, jobs = contract.rule, self._jobs
+        self.policy = (
+            SavingScreening(contract, jobs)
+            if rule.margin or rule.minimize
+            else policy.Screening(
+                contract.pack, contract.seed, jobs=jobs, absolute_checks=rule.absolute_checks
+            )
         )
 
     def ask(self, limit: Finish | None) -> Step:
@@ -234,4 +237,6 @@ class Screen:
     def _observe(self, through: int) -> None:
         if self._round:
             self.policy.observe(self._rounds.observations(self._round, through))
+            if isinstance(self.policy, SavingScreening):
+                self.policy.observe_uses(self._rounds.uses)
         self._round = self._seconds = None
