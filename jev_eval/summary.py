@@ -145,7 +145,7 @@ def _delivery(document: Document) -> Iterator[str]:
     yield ", ".join(f"{count} {name.replace('_', ' ')}" for name, count in document["cells"].items())
     if pairs := document["complete_pairs"]:
         yield f"The primary result is not measurable. Post hoc, on the {pairs['pairs']} complete pairs:"
-    names = (*COUNTS, "fallbacks")
+    names = [name for name in (*COUNTS, "fallbacks") if name != "recovered" or document.get("injected")]
     rows = [["arm", *(name.replace("_", " ") for name in names), "median s", "cost $"]]
     for arm, found in (pairs or document)["arms"].items():
         counts = [figure(None) if found.get(n) is None else f"{found[n]}/{found['planned']}" for n in names]

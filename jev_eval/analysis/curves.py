@@ -8,10 +8,10 @@ import numpy as np
 from jev_eval.analysis.fits import TAUS, Fits
 from jev_eval.analysis.metrics import BINS, bins
 from jev_eval.analysis.panel import Answers, CascadeOutcomes, Outcomes, Panel
-from jev_eval.analysis.records import AnalysisOptions, Document, ItemJudgment
+from jev_eval.analysis.records import AnalysisOptions, Document, ItemJudgment, known
 
 MAX_POINTS = 200
-MAX_DISAGREEMENTS = 500
+MAX_DISAGREEMENTS = 10_000
 
 
 def curves(judgments: Sequence[ItemJudgment], options: AnalysisOptions, fits: Fits | None = None) -> Document:
@@ -90,7 +90,8 @@ def _confusion(answers: Answers) -> list[Document]:
 
 
 def _disagreements(panel: Panel) -> Document:
-    found = []
+    """The surest come first, as a cascade would keep those."""
+    found: list[Document] = []
     for question in panel.questions:
         sides = {engine: questions[question] for engine, questions in panel.answers.items()}
         any_side = sides[panel.engines[0]]
@@ -98,5 +99,9 @@ def _disagreements(panel: Panel) -> Document:
             said = {engine: answers.answer[at] for engine, answers in sides.items() if not answers.fault[at]}
             if len(set(said.values())) > 1:
                 item = panel.items[position]
-                found.append({"item": item, "question": question, "gold": any_side.gold[at], "answers": said})
+                sure = {engine: known(sides[engine].confidence[at]) for engine in said}
+                row = {"item": item, "question": question, "gold": any_side.gold[at]}
+                found.append(row | {"answers": said, "confidence": sure})
+    cheap = [engine for engine in panel.engines if engine != panel.baseline]
+    found.sort(key=lambda row: -max(row["confidence"].get(engine) or 0 for engine in cheap))
     return {"disagreements": found[:MAX_DISAGREEMENTS], "disagreement_count": len(found)}

@@ -72,7 +72,7 @@ def _natural(table: Table, options: AnalysisOptions) -> Document:
 
 def _injected(table: Table, options: AnalysisOptions) -> Document:
     table.unique("plan_order", "engine")
-    return analyse_delivery(list(map(_injected_cell, table)), options)
+    return analyse_delivery(list(map(_injected_cell, table)), options) | {"injected": True}
 
 
 def _injected_cell(row: Row) -> TrialCell:

@@ -16,7 +16,7 @@ def lineage(packet: Packet, folder: str, tolerance: Tolerance) -> None:
     slots = results["planned_cells"] // len(results["arms"])
     unstarted = range(slots - len({cell.slot for cell in cells}))
     cells += [TrialCell(slot=f"unstarted {n}", arm=cells[0].arm, status="not_started") for n in unstarted]
-    ours = packet.units[unit] = analyse_delivery(cells, as_published())
+    ours = packet.units[unit] = analyse_delivery(cells, as_published()) | {"injected": injected}
     packet.expect(f"{unit}.primary", results["primary"]["value"], comparison(ours, "success")["difference"])
     for name, published in results["arms"].items():
         arm = ARMS.get(name.upper(), name)

@@ -1,8 +1,11 @@
 import csv
 import json
+from contextlib import suppress
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from actor.cascade import load_cascade
 from actor.verification.verifier import Verifier
@@ -204,3 +207,51 @@ def test_costs_and_slices_in_the_log_are_reported(logs):
     assert np.mean([each["coverage"] for each in found["slices"]["slice"].values()]) == pytest.approx(
         found["coverage"]
     )
+
+
+def test_a_test_split_is_kept_out_of_the_fit_and_can_refute_it(logs):
+    def split(row):
+        test = int(row["item_id"]) % 2 == 0
+        wrong = {"answer": "fail"} if test and row["engine"] == "small" else {}
+        return row | {"split": "test" if test else "selection"} | wrong
+
+    found = logs.handover(logs.write(change=split))
+    assert (found["items"], found["coverage"] > 0.3, found["test"]["state"]) == (1500, True, "broken")
+    assert not logs.file.exists()
+
+
+def test_a_study_file_makes_the_cascade_of_a_log_run_by_itself(logs):
+    (logs.folder / "judge.py").write_text(
+        "small = lambda state: ('pass', state['p'])\nlarge = lambda _: 'fail'"
+    )
+    (study := logs.folder / "study.toml").write_text(
+        'name = "s"\nitems = "none.csv"\nstate = ["p"]\n'
+        'questions.q = { type = "choice", instructions = "?", criteria = { pass = "", fail = "" } }\n'
+        + "".join(
+            f'engines.{e} = {{ kind = "python", function = "judge.py:{e}" }}\n' for e in ("large", "small")
+        )
+    )
+    handover_cli.handover(logs.write(), None, logs.file, study, 0.02, None, ANY)
+    cascade = load_cascade(logs.file, folder=logs.folder)
+    assert [cascade.ask({"p": sure}).answer for sure in (1.0, 0.6)] == ["pass", "fail"]
+
+
+@settings(derandomize=True, deadline=None, max_examples=40)
+@given(
+    st.lists(
+        st.tuples(*[st.sampled_from(["a", "b", ""])] * 3, st.sampled_from([0.5, 1, ""])),
+        min_size=1,
+        max_size=6,
+    ),
+    st.sampled_from([1, 60]),
+    st.sampled_from([None, 0, 0.7, 1]),
+)
+def test_any_log_gives_a_result_within_the_tolerance_or_a_message(tmp_path_factory, rows, copies, threshold):
+    logs = Logs(tmp_path_factory.mktemp("log"))
+    lines = (f"{n},llm,{g},{a},\n{n},jev,{g},{b},{p}\n" for n, (g, a, b, p) in enumerate(rows * copies))
+    (log := logs.folder / "log.csv").write_text("item_id,engine,gold,answer,confidence\n" + "".join(lines))
+    with suppress(UserError):
+        handover_cli.show_label(handover_cli.label(log, logs.labels, 20, 0.02, ANY, False))
+        handover_cli.show_handover(found := logs.handover(log, threshold=threshold))
+        assert json.dumps(found, allow_nan=False) and (found["loss_upper"] or 0) <= 0.02
+        assert found["threshold"] is None or handover_cli.check(logs.file, log, None)["state"] == "confirmed"
