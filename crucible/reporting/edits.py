@@ -17,6 +17,9 @@ _WHY = {
     "confirmation": "",
     "head_moved": "The head moved on without it.",
     "fails_check": "Checks failed more often with it.",
+    "saves": "It lowers the use, within the margin.",
+    "within_margin": "",
+    "no_saving": "It raises the use that the rule minimizes.",
     "breaks": "Episodes with it broke.",
     "duplicate_candidate": "The same edit was tried before.",
 }

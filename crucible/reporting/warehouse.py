@@ -49,7 +49,8 @@ SELECT $campaign AS campaign, * REPLACE (
         len(retried_calls) AS retried_calls, nullif(detail, '') AS detail,
         CASE WHEN arm = 'screen' THEN edits END AS edits),
     {", ".join(f"total([used.{unit} FOR used IN map_values(usage)]) AS {unit}" for unit in UNITS)}
-FROM (SELECT * EXCLUDE (text), (text ->> 'score')::DOUBLE AS score,
+FROM (SELECT * EXCLUDE (text),
+    CASE WHEN NOT contains(text, '"score":null') THEN (text ->> 'score')::DOUBLE END AS score,
     unnest(from_json_strict(text, '{json.dumps(_ROW)}')) FROM batch)
 LEFT JOIN families USING (contract, task) LEFT JOIN mixes USING (commit) ORDER BY id
 """
