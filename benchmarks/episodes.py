@@ -1,4 +1,4 @@
-"""What a clean start adds to an episode, in a repository of 5,000 files."""
+"""What a clean start adds to an episode, in a repository of 5,000 files. Arguments choose the sandboxes."""
 
 import os
 import statistics
@@ -12,6 +12,8 @@ from functools import partial
 from pathlib import Path
 from typing import get_args
 
+import psutil
+
 from actor.sandbox import Choice, pick
 from artifacts.repository import Repository
 from assays import kinds
@@ -21,7 +23,7 @@ from assays.python.config import PythonConfig
 from assays.runner import LocalRunner
 from benchmarks.timing import table
 
-FILES, REPEATS = 5000, 100
+FILES, REPEATS = 5000, 50
 CODE = {
     "evaluate.py": """import json, sys
 for line in sys.stdin:
@@ -33,10 +35,10 @@ for line in sys.stdin:
 }
 COMMAND = (sys.executable, "evaluate.py")
 ASSAYS: dict[str, AssayConfig] = {
-    "command": CommandConfig(command=COMMAND),
-    "warm": CommandConfig(command=COMMAND, warm=True),
-    "function": PythonConfig(function="agent.py:solve", python=sys.executable),
-    "apart": PythonConfig(
+    "Fresh command": CommandConfig(command=COMMAND),
+    "Warm command": CommandConfig(command=COMMAND, warm=True),
+    "Python function": PythonConfig(function="agent.py:solve", python=sys.executable),
+    "Agent and grader": PythonConfig(
         agent="agent.py:solve", grader="grader.py:grade", inputs=("id",), python=sys.executable
     ),
 }
@@ -56,14 +58,24 @@ def milliseconds(call: Callable[[], object]) -> float:
     return 1000 * (time.perf_counter() - started)
 
 
-def measure(top: Path, mechanism: str, name: str) -> tuple[float, float]:
-    """The first episode, and the median of the rest. A fresh command takes turns with the bare evaluator."""
-    bare = partial(
-        subprocess.run, COMMAND, cwd=top, input=b'{"episode": ""}', capture_output=True, check=True
-    )
+def cpu_seconds() -> float:
+    """Of this process and all its descendants, living or ended."""
+    processes = psutil.Process(), *psutil.Process().children(recursive=True)
+    return float(sum(sum(process.cpu_times()[:4]) for process in processes))
+
+
+def cost(call: Callable[[], object]) -> tuple[float, float]:
+    """In milliseconds: the mean CPU time of a call, and the median wall time."""
+    before = cpu_seconds()
+    wall = statistics.median(milliseconds(call) for _ in range(REPEATS))
+    return 1000 * (cpu_seconds() - before) / REPEATS, wall
+
+
+def measure(top: Path, mechanism: str, config: AssayConfig) -> tuple[float, float]:
+    """After the first episode, which starts the sandbox."""
     with tempfile.TemporaryDirectory(dir=top / ".git") as scratch, closing(Repository(top)) as repository:
         site = Site(top, top, Path(scratch), (top / ".git",), ("policy.md",), mechanism)
-        with closing(kinds.build(ASSAYS[name], site)) as assay:
+        with closing(kinds.build(config, site)) as assay:
             runner, head = LocalRunner(assay, repository, site, lambda _: ()), str(repository.resolve("HEAD"))
             runner.prepare(head)
 
@@ -71,25 +83,24 @@ def measure(top: Path, mechanism: str, name: str) -> tuple[float, float]:
                 outcome = runner.play(Episode(head, "train", Case("a", "a", "", {"id": "a"}), 0, 0)).outcome
                 assert outcome.reward == 1, outcome.detail
 
-            first, added = milliseconds(play), []
-            for _ in range(REPEATS):
-                added.append(milliseconds(play))
-                if name == "command":
-                    added[-1] -= milliseconds(bare)
-                    (top / "out.txt").unlink()
-    return first, statistics.median(added)
+            play()
+            return cost(play)
 
 
 def main() -> None:
-    print(f"Median wall time, at a load average of {os.getloadavg()[0]:.1f}.\n")
+    print(f"CPU time, and wall time in brackets, in ms, at a load average of {os.getloadavg()[0]:.1f}.\n")
     with tempfile.TemporaryDirectory() as folder:
         make_repository(top := Path(folder).resolve())
+        bare = cost(partial(subprocess.check_output, COMMAND, cwd=top, input=b'{"episode": ""}'))
+        (top / "out.txt").unlink()
+        print(f"The evaluator alone takes {bare[0]:.1f} ({bare[1]:.1f}), which a fresh command includes.\n")
         rows = []
-        for mechanism in map(pick, get_args(Choice)[1:]):
-            found = [measure(top, mechanism, name) for name in ASSAYS]
-            rows.append([mechanism, *(f"{later:.1f} ms" for _, later in found), f"{found[0][0]:.0f} ms"])
-    header = "Fresh command, beyond its own start", "Warm command", "Python function", "Agent and grader"
-    table(["Sandbox", *header, "First episode"], rows)
+        for mechanism in (
+            pick(each) for each in get_args(Choice)[1:] if each in sys.argv or len(sys.argv) == 1
+        ):
+            costs = (measure(top, mechanism, config) for config in ASSAYS.values())
+            rows.append([mechanism, *(f"{cpu:.1f} ({wall:.1f})" for cpu, wall in costs)])
+    table(["Sandbox", *ASSAYS], rows)
 
 
 if __name__ == "__main__":

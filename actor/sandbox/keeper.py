@@ -71,7 +71,7 @@ def _become(argv: list[str], policy: dict[str, Any] | None) -> NoReturn:
         header, no_capabilities = (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION_3, 0), (ctypes.c_uint32 * 6)()
         if ctypes.CDLL(None).capset(header, no_capabilities):
             raise OSError("capabilities could not be dropped")
-        # Entries of the shared temp folder come and go.
+        # Entries of a folder that is granted one by one may have gone since.
         for key in ("fs_readable", "fs_writable"):
             policy[key] = [path for path in policy[key] if os.access(path, os.F_OK)]
         code = sandlock.Sandbox(**policy).run_interactive(argv)

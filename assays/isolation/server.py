@@ -61,6 +61,8 @@ def _play(episode: Callable[[list[int]], None], pipes: list[int]) -> None:
 
 
 def _command(words: list[str]) -> Callable[[list[int]], None]:
+    os.get_exec_path()  # It imports a module, which no episode should wait for.
+
     def episode(pipes: list[int]) -> None:
         for stream, pipe in enumerate(pipes):
             os.dup2(pipe, stream)
@@ -106,8 +108,8 @@ def _function(folder: str, module: str, name: str) -> Callable[[list[int]], None
         if inspect.iscoroutine(value):
             value = __import__("asyncio").run(value)
         sys.stdout.flush()
-        with open(answers, "w", encoding="ascii") as out:
-            out.write(json.dumps(value, default=_plain))
+        with open(answers, "wb") as out:
+            out.write(json.dumps(value, default=_plain).encode())
 
     return episode
 
@@ -132,7 +134,7 @@ def _positions() -> dict[int, int]:
 
 
 def _children() -> set[int]:
-    with suppress(OSError), open(f"/proc/self/task/{os.getpid()}/children") as listing:
+    with suppress(OSError), open(f"/proc/self/task/{os.getpid()}/children", "rb") as listing:
         return set(map(int, listing.read().split()))
     return set()
 
