@@ -12,9 +12,10 @@ from jev_eval.report.units import Unit
 from jev_eval.summary import level
 
 GROUPS = {"supported": "Can be handed over", "not-shown": "Not shown", "not-supported": "Loses too much"}
+"""The only names that a report gives the result of a handover."""
 HANDOVERS = {
     "accuracy": "{engine} in place of {baseline}",
-    "fitted_accuracy": "{engine} at its fitted thresholds, in place of {baseline}",
+    "fitted_accuracy": "{engine} with yes from {thresholds}, in place of {baseline}",
     "cascade": "{engine} first, and {baseline} below a confidence of {tau:g}",
     "success": "{engine} in place of {baseline}, end to end",
 }
@@ -66,35 +67,48 @@ def _findings(unit: Unit, sound: bool) -> Iterator[Finding]:
             "There is nothing to compare it with.",
             bool(unit.stand_ins),
         )
+    yield from (finding for finding, _ in handovers(unit, sound))
+
+
+def handovers(unit: Unit, sound: bool) -> Iterator[tuple[Finding, Document]]:
+    """Each with its comparison. The top of a page and its body both take their words from here."""
     for found in unit.numbers.get("comparisons", ()):
         if found["metric"] in HANDOVERS:
-            doubt = _doubt(unit, found, sound)
+            scripted = unit.scripted(found["engine"], found["baseline"])
+            doubt = _doubt(unit, found, sound, scripted)
             group = "not-shown" if doubt else found["decision"]
-            savings = _savings(unit, found) if group == "supported" else ()
             evidence = [
                 _difference(found, level(unit.numbers)),
                 doubt,
-                *savings,
+                *(_savings(unit, found) if group == "supported" else ()),
                 *_warnings(unit, found["engine"]),
             ]
-            yield Finding(
-                group,
-                unit.name,
-                HANDOVERS[found["metric"]].format_map(found),
-                " ".join(filter(None, evidence)),
-                unit.scripted(found["engine"], found["baseline"]),
-            )
+            claim = HANDOVERS[found["metric"]].format_map(found | {"thresholds": _yes_from(unit, found)})
+            yield Finding(group, unit.name, claim, " ".join(filter(None, evidence)), scripted), found
 
 
-def _doubt(unit: Unit, found: Document, sound: bool) -> str | None:
+def _yes_from(unit: Unit, found: Document) -> str:
+    return ", ".join(
+        f"{part['threshold']:g}" + (f" on {question}" if question else "")
+        for question, part in unit.questions(found["engine"]).items()
+        if "threshold" in part
+    )
+
+
+def _doubt(unit: Unit, found: Document, sound: bool, scripted: bool) -> str | None:
     if not sound:
         return "The stored results do not recompute."
     if found["reason"]:
         reason = REASONS[found["reason"]]
         return f"{reason[0].upper()}{reason[1:]}."
-    if unit.post_hoc:
-        return "These settings were chosen after the results were seen."
-    return "Only the selection split has run." if unit.numbers.get("split") == "selection" else None
+    causes = {
+        "these settings were chosen after the results were seen": unit.post_hoc,
+        "only the selection split has run": unit.numbers.get("split") == "selection",
+        "a scripted stand-in took part": scripted,
+    }
+    side = "within" if found["decision"] == "supported" else "beyond"
+    held = " and ".join(cause for cause, holds in causes.items() if holds)
+    return f"The interval is {side} the margin, but {held}." if held else None
 
 
 def _difference(found: Document, level: str) -> str:

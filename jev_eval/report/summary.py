@@ -32,5 +32,4 @@ def summary(opening: Opening, units: list[Unit]) -> str:
 
 
 def _item(finding: Finding) -> str:
-    caveat = " With a stand-in." if finding.scripted else ""
-    return f"- {code(finding.unit)}: {text(finding.claim)}. {text(finding.evidence)}{caveat}"
+    return f"- {code(finding.unit)}: {text(finding.claim)}. {text(finding.evidence)}"

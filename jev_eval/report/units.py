@@ -31,6 +31,11 @@ class Unit:
         found: Document = self.numbers.get("arms") or self.numbers.get("engines", {})
         return found
 
+    def questions(self, player: str) -> dict[str, Document]:
+        """An engine's numbers by question. A sole question has no name."""
+        found: dict[str, Document] = self.players[player].get("questions") or {"": self.players[player]}
+        return found
+
     def scripted(self, *players: str) -> bool:
         """Whether a stand-in is behind any of these. End to end, every part bears on every arm."""
         return bool(self.stand_ins) if "arms" in self.numbers else not set(players).isdisjoint(self.stand_ins)
@@ -55,7 +60,7 @@ def _of_run(run: Document) -> Iterator[Unit]:
     points = partial(_run_curves, Path(run["folder"])) if run["kind"] == "panel" else dict
     yield Unit(run["study"], run, points, stand_ins)
     if later := run.get("post_hoc"):
-        changes = ", ".join(f"{name} {value}" for name, value in later["changes"].items())
+        changes = ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in later["changes"].items())
         yield Unit(f"{run['study']}, with {changes}", later, dict, stand_ins)
 
 
@@ -82,7 +87,19 @@ def _run_curves(folder: Path) -> Document:
         picks = [scoring.judgment() for scoring in results.scorings(run)]
         return curves(picks, results.options(run)) | {"confusion": []}
     found = curves(results.judgments(run, run.split), results.options(run), results.frozen_fits(run))
-    states = {item.id: item.state for item in run.items(run.split)}
+    states = {item.id: item.state or {} for item in run.items(run.split)}
+    first = next(iter(states.values()))
+    alike = {name for name in first if all(state.get(name) == first[name] for state in states.values())}
     for row in found["disagreements"]:
-        row["state"] = states[row["item"]] and json.dumps(states[row["item"]], ensure_ascii=False, indent=1)
+        row["state"] = _text(states[row["item"]], alike)
     return found
+
+
+def _text(state: Document, alike: set[str]) -> str:
+    """The fields that are `alike` in every item come last. Text is not escaped, as it would be in JSON."""
+    return "\n".join(
+        (f"{name}: " if len(state) > 1 else "")
+        + (value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+        for name, value in sorted(state.items(), key=lambda field: field[0] in alike)
+        if value is not None
+    )

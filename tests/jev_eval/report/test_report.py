@@ -1,16 +1,23 @@
 import csv
 import json
+import re
 import shutil
 from pathlib import Path
 
 import pytest
 
+from jev_eval.analysis import AnalysisOptions
+from jev_eval.analysis.delivery import Round, TrialCell, TrialOutcome, analyse_delivery
 from jev_eval.report import report
+from jev_eval.report.findings import Opening
+from jev_eval.report.page import page as study_page
+from jev_eval.report.units import Unit
 from tests.support.browser import MARKUP, chromium, opened
 from tests.support.packet import StandIn
 from tests.support.studies import MARKER, command, laboratory
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "study"
+PASSED = Round(correct=True, passed=True)
 
 
 @pytest.fixture(scope="module")
@@ -57,8 +64,8 @@ def test_a_table_gets_every_chart_and_its_markup_stays_text(browser, tmp_path):
                 "Risk and coverage",
                 "Cascade",
             ]
-            assert MARKUP in page.inner_text("header") and MARKUP in page.inner_text(".tall tbody")
-            assert page.locator(".tall tbody tr").count() == 4
+            assert MARKUP in page.inner_text("header") and MARKUP in page.text_content(".disagreement")
+            assert page.locator(".disagreement").count() == 4
             assert page.locator(".confusion").first.locator("td").all_inner_texts() == ["95", "5", "5", "95"]
             assert page.locator(".interval .margin").count() == 1
 
@@ -71,7 +78,44 @@ def test_a_run_shows_the_items_on_which_engines_disagree(browser, tmp_path):
     assert "chosen after the results" in found["findings"][-1]["evidence"]
     assert found["headline"] == "The evidence supports no handover"
     with opened(browser, tmp_path / "r.html") as page:
-        assert f"{MARKER} 5" in page.text_content(".tall")
+        assert f"{MARKER} 5" in " ".join(page.locator(".disagreement .text").all_text_contents())
+
+
+def test_every_disagreement_and_each_threshold_can_be_read_on_a_phone(browser, tmp_path):
+    report(responses(tmp_path, {"poor": 710}, items=1000), {"replicates": 100}, tmp_path / "r.html", None)
+    with opened(browser, tmp_path / "r.html", 360) as page:
+        assert page.locator(".disagreement").count() == 700
+        said = [
+            " ".join(each.split())
+            for each in page.locator(".disagreement >> nth=0 >> dd").all_text_contents()
+        ]
+        assert said == ["a", "a confidence 0.9", "b confidence 0.6"]
+        rows = [each.split() for each in page.locator(".thresholds tbody tr").all_inner_texts()]
+        assert ["0.6", "100.0%", "70.0", "29.0%"] in rows and ["0.65", "29.0%", "0.0", "99.0%"] in rows
+        assert "None" not in page.text_content("body")
+
+
+def test_the_body_names_each_result_as_the_top_does(browser, tmp_path):
+    report(EXAMPLE, {"margin": 0.6}, tmp_path / "r.html", None)
+    with opened(browser, tmp_path / "r.html") as page:
+        assert page.locator(".findings .warn p > b").count() == 2
+        assert page.locator(".comparison .badge").all_inner_texts() == ["Not shown", "Not shown"]
+        assert "temperature of 4." in page.text_content(".thresholds")
+
+
+def test_recovery_is_counted_only_where_a_fault_was_planted(tmp_path):
+    def analysed(*planted):
+        recovered = TrialOutcome.of([Round(correct=False, passed=False, feedback_consumed=True), PASSED])
+        cells = [
+            TrialCell(slot=str(n), arm="a", injected=each, outcome=recovered)
+            for n, each in enumerate(planted)
+        ]
+        return analyse_delivery(cells, AnalysisOptions())
+
+    conditions = {"natural": analysed(False, False), "wrong": analysed(True)}
+    unit = Unit("study", analysed(False, False, True) | {"conditions": conditions}, dict)
+    shown = study_page("study", {}, [unit], Opening.of({}, [unit]))
+    assert re.search(r"<span>Recovered.*?(\d of \d)", shown, re.DOTALL)[1] == "1 of 1"
 
 
 def test_stand_ins_are_named_and_support_nothing(tmp_path):
