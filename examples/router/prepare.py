@@ -38,6 +38,15 @@ def read_messages(path: Path, text_column: str, label_column: str) -> list[Messa
     return random.Random(0).sample(sorted(messages.values()), len(messages))
 
 
+def without_quotes(pool: list[Message], tasks: list[Message]) -> list[Message]:
+    """Crucible hides a file that quotes tasks from the producer, even within longer messages."""
+    quoted = [f" {words(text)} " for text, _ in tasks]
+    lines = (f" {words(label)} {words(text)} " for text, label in pool)
+    return [
+        message for message, line in zip(pool, lines, strict=True) if not any(map(line.__contains__, quoted))
+    ]
+
+
 def write_pack(path: Path, messages: list[Message]) -> None:
     with path.open("w", newline="", encoding="utf-8") as file:
         rows = [(f"{path.stem}-{number}", *message) for number, message in enumerate(messages, 1)]
@@ -69,7 +78,7 @@ def prepare(messages: list[Message], folder: Path, tasks: int) -> Path:
 
     repo = folder / "repo"
     shutil.copytree(Path(__file__).with_name("repo"), repo, ignore=shutil.ignore_patterns("__pycache__"))
-    write_lines(repo / "pool.txt", messages[2 * tasks :])
+    write_lines(repo / "pool.txt", without_quotes(messages[2 * tasks :], messages[: 2 * tasks]))
     labels = sorted({label for _, label in messages})
     write_lines(repo / "routes.txt", [(words(label), label) for label in labels])
     (repo / "folders.json").write_text(json.dumps({"model": str(model), "cache": str(folder / "cache")}))

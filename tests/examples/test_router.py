@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import crucible
-from examples.router.prepare import REVISION, words
+from examples.router.prepare import REVISION, without_quotes, words
 from tests.support.repos import git
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "router"
@@ -63,6 +63,11 @@ def test_no_message_is_in_two_parts(folder):
     pool = [line.partition(":")[2] for line in (folder / "repo" / "pool.txt").read_text().splitlines()]
     assert len(texts) == 80 and pool
     assert len({words(text) for text in texts + pool}) == len(texts + pool)
+
+
+def test_the_pool_quotes_no_task():
+    pool = [("Hello, where is my card?", "a"), ("Where is my cardigan?", "a")]
+    assert without_quotes(pool, [("where is my card", "a")]) == pool[1:]
 
 
 def test_rewards_are_the_recorded_ones(shared_data, open_router):
