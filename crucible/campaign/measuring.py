@@ -38,7 +38,7 @@ class Measurer:
         self._runner, self._packs, self._journal = runner, packs, journal
         self._jobs, self._progress, self._secrets = jobs, progress, secrets
         self._canary_guard = BudgetGuard(Budget(), journal.spends["canary"])
-        _allow_open_files(512 + 64 * jobs)  # Each job may keep several workers, each with its pipes and layers.
+        _allow_open_files(512 + 64 * jobs)  # Each job may keep several workers, with their pipes.
 
     def rows(self, contract: Contract, arm: str, commit: str, attempt: int | None = None) -> ArmRows:
         state = self._journal.state
