@@ -1,15 +1,14 @@
 """Which edit, or which two together, leave code that does not run.
 
 A mix is broken if every episode of it in a round broke. Any mix that ran clears all its edits and all its
-pairs, so the blame for a broken one narrows until one suspect is left. That must happen twice.
+pairs, so the blame for a broken one narrows until one suspect is left. It is the culprit if it breaks again.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from itertools import combinations
 
 Suspect = tuple[int, ...]
 """One edit, or two."""
-PROOFS = 2
 
 
 class Breakage:
@@ -32,8 +31,8 @@ class Breakage:
         broken = self._unexplained + [mix for mix, fine in ran.items() if not fine]
         cases = [(mix, suspects) for mix in broken if (suspects := self._suspects(mix))]
         if not self.nothing_ran:
-            alone = Counter(suspects[0] for _, suspects in cases if len(suspects) == 1)
-            self.culprits |= {suspect for suspect, count in alone.items() if count >= PROOFS}
+            again = {suspects[0] for mix, suspects in cases if mix in ran and len(suspects) == 1}
+            self.culprits |= {suspect for suspect in again if self.suspicion.get(suspect) == 1}
         cases = [(mix, suspects) for mix, suspects in cases if not any(map(mix.issuperset, self.culprits))]
         self._unexplained, self.suspicion = [mix for mix, _ in cases], {}
         for _, suspects in cases:

@@ -9,7 +9,8 @@ An episode has a hidden score, which is the sum of normal terms:
 The reward is 0 below a band of scores, 1 above it, and rises evenly within it. The band has no width if all
 rewards are 0 or 1. The variance of each term is learnt, so an evaluator that repeats itself is found to have
 no luck, and playing a task again then counts for nothing. An edit's shift comes from one of a few kinds,
-from ruinous to very good, whose shares are learnt too: that is how good this producer's edits tend to be.
+from ruinous to very good. Their shares, their size and a shift common to all edits are learnt too: that is
+how good this producer's edits tend to be.
 
 The fit is expectation propagation (Minka, 2001): each reward and each edit's prior is stood in for by a
 normal factor, called a site, and the sites are refined a little after every round.
@@ -20,7 +21,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import log_ndtr, ndtr, ndtri
+from numpy.typing import NDArray
+from scipy.special import erfcx, logsumexp, ndtr, ndtri, softmax
 
 from contracts.contract import Pack
 from contracts.statistics import Families, Floats, Integers
@@ -28,6 +30,8 @@ from contracts.statistics import Families, Floats, Integers
 SHIFTS = np.array([-2.0, -0.6, -0.27, -0.11, -0.04, 0.0, 0.04, 0.11, 0.27, 0.6])
 SPREADS = np.array([1.0, 0.25, 0.11, 0.05, 0.025, 0.01, 0.025, 0.05, 0.11, 0.3])
 """The kinds of edit. Scores have unit variance, so a shift of 0.1 is worth up to 4 points."""
+LOG_SIZES, SIZE_DOUBT = np.linspace(-2.8, 0.4, 9), 0.7
+"""What all those may be multiplied by, and the spread of the normal prior on it."""
 PARTS = np.array([0.3, 0.25, 0.05, 0.4, 0.01])
 """First guesses at the variances: family, task, seed, episode, and an edit's shift of one family."""
 WINDOW = 1200
@@ -35,10 +39,10 @@ WINDOW = 1200
 DEPTH, DEEPEST = 24, 300
 """The most of them for one family, where families are many and where they are few. The fit is cubic in it."""
 SWEEPS = 2
-DAMPING = 0.7
+EPISODE_STEP, EDIT_STEP, PART_STEP, SIZE_STEP = 0.7, 0.5, 0.5, 0.3
+"""How far each goes to its new value in a sweep. All move at once, so whole steps would swing."""
 STRENGTH = 15.0
 """The prior shares of the kinds weigh as much as this many edits."""
-LEARN = 0.5
 
 
 class Prior(NamedTuple):
@@ -87,6 +91,10 @@ class Belief(NamedTuple):
         return self.effect.effect
 
     @property
+    def width(self) -> float:
+        return self.effect.upper - self.effect.lower
+
+    @property
     def downside(self) -> float:
         return max(self.upside - self.mean, 0.0)
 
@@ -96,7 +104,7 @@ class _Blocks(NamedTuple):
 
     families: Integers
     rows: Integers
-    real: np.ndarray
+    real: NDArray[np.bool_]
     design: Floats
     """Which edits were on, and last a column of ones for the level."""
     alike: Floats
@@ -120,8 +128,8 @@ class _Fit(NamedTuple):
 
 
 class Model:
-    def __init__(self, pack: Pack, prior: Prior = ON_REWARD, window: int | None = None) -> None:
-        families, window = Families(pack), window or WINDOW
+    def __init__(self, pack: Pack, prior: Prior = ON_REWARD, window: int = WINDOW) -> None:
+        families = Families(pack)
         self._family, self._sizes = families.of_task, np.bincount(families.of_task)
         self._window, self._depth = window, min(max(DEPTH, 3 * window // (2 * families.count)), DEEPEST)
         self._prior, self._shares, self._parts = prior, np.array(prior.shares), PARTS
@@ -131,19 +139,28 @@ class Model:
         """Of each episode: the task, trial and reward, and its site's mean and variance."""
         self._sites = np.zeros((2, 0))
         """The mean and variance of each edit's site."""
-        self._band = 0.0
+        self._band, self._size = 0.0, 1.0
         self.beliefs: dict[int, Belief] = {}
-        """An edit keeps the last one that was formed while it was open."""
-        self.promise = 0.0
-        """The upside of an edit that has not been proposed yet."""
+        """A dropped edit keeps its last one. An adopted edit's changes only for a sharper one."""
+        self.level = 0.5
+        """The mean reward of the recent mixes, over all families."""
+        self._usual_sway = 1.0
+        self.promise = self.usual_effect = 0.0
+        """The upside, and the mean effect, of an edit that has not been proposed yet."""
         self.worth: Floats = np.ones(families.count)
         """How much one more episode of each family would tell."""
-        self.level = 0.5
+        self._slope = 0.4
+        """The mean reward that one unit of score is worth, near the draft."""
 
     @property
     def luck(self) -> float:
         """The share of the scores' variance that playing the same mix and task again would draw anew."""
         return float(self._parts[2:4].sum())
+
+    def sway(self, edit: int) -> float:
+        """How far the edit is expected to move the scores, up or down."""
+        belief = self.beliefs.get(edit)
+        return (belief.upside + belief.downside) / self._slope if belief else self._usual_sway
 
     def observe(self, episodes: Sequence[Observation], waiting: Sequence[int], draft: frozenset[int]) -> None:
         """Take in a round, and form beliefs about the edits that are waiting. No reward counts as 0."""
@@ -156,8 +173,11 @@ class Model:
             self._refine_episodes(blocks, fit)
             kinds = self._refine_edits(fit)
             self._refine_parts(blocks, fit)
-        slope = self._weigh_families(blocks, fit, draft)
-        self._form_beliefs(waiting, fit, kinds, slope)
+        self._weigh_families(blocks, fit, draft)
+        self._form_beliefs(waiting, draft, fit, kinds)
+
+    def _kinds(self) -> tuple[Floats, Floats]:
+        return self._size * SHIFTS, self._size * SPREADS
 
     def _remember(self, episodes: Sequence[Observation], waiting: Sequence[int]) -> None:
         new = sorted(set(waiting) - set(self._edits))
@@ -174,7 +194,8 @@ class Model:
         on, self._rows = on[kept], table[kept]
         live = np.isin(edits, waiting) | (on.any(axis=0) & ~on.all(axis=0))
         self._on, self._edits = on[:, live], np.array(edits, int)[live].tolist()
-        usual = np.array(_moments(self._shares, SHIFTS, SPREADS**2))
+        shifts, spreads = self._kinds()
+        usual = np.array(_moments(self._shares, shifts, spreads**2))
         self._sites = np.hstack([self._sites, np.tile(usual[:, None], len(new))])[:, live]
 
         _, _, rewards, means, variances = self._rows.T
@@ -227,9 +248,9 @@ class Model:
         centre = mean - fit.pull[blocks.real] / fit.precision
         spread, side = np.sqrt(np.maximum(1 / fit.precision - variance, 1e-3)), np.sign(reward - 0.5)
         z = (side * centre - self._band / 2) / spread
-        hazard = np.exp(-z * z / 2 - log_ndtr(z)) / math.sqrt(2 * math.pi)
+        hazard = math.sqrt(2 / math.pi) / erfcx(-z / math.sqrt(2))
         cut = np.clip(hazard * (hazard + z), 1e-4, 0.999)
-        old, new = (1 - DAMPING) / (variance + 1e-3), DAMPING / (spread**2 * (1 / cut - 1) + 1e-3)
+        old, new = (1 - EPISODE_STEP) / (variance + 1e-3), EPISODE_STEP / (spread**2 * (1 / cut - 1) + 1e-3)
         blended = old * mean + new * (centre + side * spread * hazard / cut), np.ones_like(old)
         outside = (reward == 0) | (reward == 1)
         self._rows[rows[outside], 3:] = (np.stack(blended) / (old + new)).T[outside]
@@ -240,18 +261,26 @@ class Model:
         # With its own site taken out, the evidence on a shift x is exp(push x - info x² / 2).
         rest = np.maximum(1 - variance * curvature, 1e-6)
         info, push = (curvature / rest)[:, None], ((fit.slope + curvature * mean) / rest)[:, None]
-        scale = 1 + SPREADS**2 * info
-        evidence = (SPREADS**2 * push**2 + 2 * SHIFTS * push - SHIFTS**2 * info) / scale - np.log(scale)
-        likelihood = np.exp((evidence - evidence.max(axis=1, keepdims=True)) / 2) + 1e-200
+        self._refine_size(push, info)
+        shifts, spreads = self._kinds()
+        likelihood = softmax(_evidence(push, info, shifts, spreads), axis=1) + 1e-200
+        scale = 1 + spreads**2 * info
         for _ in range(3):
             chances = likelihood * self._shares / (likelihood @ self._shares)[:, None]
             counts = chances.sum(axis=0) + STRENGTH * np.array(self._prior.shares)
             self._shares = counts / counts.sum()
-        means, variances = (SHIFTS + SPREADS**2 * push) / scale, SPREADS**2 / scale
+        means, variances = (shifts + spreads**2 * push) / scale, spreads**2 / scale
         (first, second), info, push = _moments(chances, means, variances), info[:, 0], push[:, 0]
-        own = np.clip(second / np.maximum(1 - second * info, 1e-6), 1e-4, 0.5)
-        self._sites += DAMPING * (np.stack([first * (1 + own * info) - own * push, own]) - self._sites)
+        own = np.clip(second / np.maximum(1 - second * info, 1e-6), 1e-6, 2.0)
+        centre = np.clip(first * (1 + own * info) - own * push, -3, 3)
+        self._sites += EDIT_STEP * (np.stack([centre, own]) - self._sites)
         return chances, means, variances
+
+    def _refine_size(self, push: Floats, info: Floats) -> None:
+        sizes = np.exp(LOG_SIZES)[:, None, None]
+        evidence = logsumexp(_evidence(push, info, sizes * SHIFTS, sizes * SPREADS), axis=2, b=self._shares)
+        weights = softmax(evidence.sum(axis=1) - (LOG_SIZES / SIZE_DOUBT) ** 2 / 2)
+        self._size *= (math.exp(weights @ LOG_SIZES) / self._size) ** SIZE_STEP
 
     def _refine_parts(self, blocks: _Blocks, fit: _Fit) -> None:
         """A variance grows if the residuals that share its term agree more than it leads one to expect."""
@@ -259,11 +288,10 @@ class Model:
         expected = np.tensordot(blocks.alike, fit.inverse, 3)
         expected *= fit.precision.sum() / expected[3]  # The shifts have explained the rest.
         growth = (seen * self._parts + PARTS / self._parts) / (expected * self._parts + 1)
-        parts = self._parts * growth**LEARN
+        parts = self._parts * growth**PART_STEP
         self._parts = np.maximum(parts / parts[:4].sum(), 1e-3)
 
-    def _weigh_families(self, blocks: _Blocks, fit: _Fit, draft: frozenset[int]) -> float:
-        """Set `worth`, and return the mean reward that one unit of score is worth near the draft."""
+    def _weigh_families(self, blocks: _Blocks, fit: _Fit, draft: frozenset[int]) -> None:
         family, task, _, _, own = self._parts
         played, usual = blocks.families, self._on[-48:].mean(axis=0)
         between = family + task / self._sizes
@@ -274,10 +302,11 @@ class Model:
         known[played] += (blocks.real / (self._rows[blocks.rows, 4] + self.luck)).sum(axis=1)
         spread = np.sqrt(1 - between + 1 / known + shifts**2 @ (usual * (1 - usual)))
         reward, slope = self._reward(base + shifts @ usual, spread)
-        self.worth = (slope**2 / (reward * (1 - reward) + 1e-3) + FLOOR) * (1.05 - reward) ** TILT
-        reward, slope = self._reward(base + shifts @ (usual + np.isin(self._edits, list(draft))) / 2, spread)
         self.level = float(reward.mean())
-        return max(float(slope.mean()), 1e-6)
+        # Failing families count for more than their information, as a narrow fix can show nowhere else.
+        self.worth = (slope**2 / (reward * (1 - reward) + 1e-3) + 0.08) * (1.05 - reward) ** 0.4
+        _, slope = self._reward(base + shifts @ (usual + np.isin(self._edits, list(draft))) / 2, spread)
+        self._slope = max(float(slope.mean()), 1e-6)
 
     def _reward(self, score: Floats, spread: Floats) -> tuple[Floats, Floats]:
         """The mean reward of a normal score, and its derivative."""
@@ -286,23 +315,32 @@ class Model:
         return reward.clip(0, 1), (ndtr(low / spread) - ndtr(high / spread)) / self._band
 
     def _form_beliefs(
-        self, waiting: Sequence[int], fit: _Fit, kinds: tuple[Floats, Floats, Floats], slope: float
+        self, waiting: Sequence[int], draft: frozenset[int], fit: _Fit, kinds: tuple[Floats, ...]
     ) -> None:
-        common = self._prior.common**2
+        common, slope = self._prior.common**2, self._slope
         shift, doubt = common * fit.slope.sum(), max(common - common**2 * fit.curvature.sum(), 0.0)
-        self.promise = slope * float(self._shares @ _above_zero(SHIFTS + shift, np.sqrt(SPREADS**2 + doubt)))
-        tried = np.flatnonzero(np.isin(self._edits, waiting) & self._on.any(axis=0))
+        shifts, spreads = self._kinds()
+        shifts, spreads = shifts + shift, np.sqrt(spreads**2 + doubt)
+        upside = float(self._shares @ _above_zero(shifts, spreads))
+        usual = float(self._shares @ shifts)
+        self.promise, self.usual_effect, self._usual_sway = slope * upside, slope * usual, 2 * upside - usual
+        tried = np.flatnonzero(np.isin(self._edits, [*waiting, *draft]) & self._on.any(axis=0))
         chances, means, variances = (each[tried] for each in kinds)
         means, spreads = slope * (means + shift), slope * np.sqrt(variances + doubt)
         mean, upside = (chances * means).sum(axis=1), (chances * _above_zero(means, spreads)).sum(axis=1)
         effects = np.column_stack([mean, *_interval(chances, means, spreads)]).clip(-1, 1)
         harmful = chances[:, SHIFTS < -0.2].sum(axis=1)
         for at, effect, *rest in zip(tried, effects.tolist(), upside.tolist(), harmful.tolist(), strict=True):
-            self.beliefs[self._edits[at]] = Belief(Effect(*effect), *rest)
+            edit, belief = self._edits[at], Belief(Effect(*effect), *rest)
+            if edit not in draft or belief.width < self.beliefs.get(edit, belief).width:
+                self.beliefs[edit] = belief
 
 
-FLOOR = 0.05
-TILT = 0.3
+def _evidence(push: Floats, info: Floats, mean: Floats, spread: Floats) -> Floats:
+    """The log of the mean of exp(push x - info x² / 2) for a normal x."""
+    scale = 1 + spread**2 * info
+    evidence: Floats = ((spread * push) ** 2 + 2 * mean * push - mean**2 * info) / scale - np.log(scale)
+    return evidence / 2
 
 
 def _moments(chances: Floats, means: Floats, variances: Floats) -> tuple[Floats, Floats]:

@@ -4,6 +4,7 @@
 rebuild it, and `next` changes nothing.
 """
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
@@ -14,42 +15,40 @@ from contracts.contract import Pack
 from contracts.statistics import Families, Floats
 from crucible.search.screen.breakage import Breakage, Suspect
 from crucible.search.screen.checks import Checks
-from crucible.search.screen.model import WINDOW, Effect, Model, Observation
+from crucible.search.screen.model import WINDOW, Belief, Effect, Model, Observation
 
 State = Literal["open", "adopted", "dropped", "invalid"]
 
 WIDTH = 32
-"""The most edits that are asked to be open at once."""
-CROWDING = 1.0
-"""An edit takes this much more of the width for each open alternative, with which it shares its episodes."""
+"""The room for open edits. They share every episode, but each one's harm hides the others."""
+FIRST_WIDTH, LOW_LEVEL, WIDER = 20, 0.4, 2.5
+"""There is less at first and while mixes mostly fail, and more if the average edit helps or luck is small."""
+FULL_SWAY, LEAST_ROOM = 0.06, 1 / 3
+"""An edit that sways the scores less takes less room, down to this."""
+CROWDING = 0.5
+"""It takes this much more for each open alternative, which it cannot share an episode with."""
 TASKS_PER_MIX = 4
+FOCUS = 1.5
+"""A family is played in proportion to this power of what it would tell."""
 ROUND, LONGEST_ROUND = 24, 64
 """Episodes between two fits. Rounds grow as the screening goes on."""
-ADOPT = 0.1
-"""An edit is adopted once its downside is under this share of its upside."""
-DROP_SCARCE, DROP_PLENTY = 0.2, 0.75
-"""An edit is dropped once its upside is under this share of a new edit's, by how many more can be had."""
-HEARING = 30
-"""While no other edit waits for its place, an edit is on in this many episodes before it is dropped."""
-PLENTY = 8
-"""Edits are plentiful if there is a new one for every so many episodes."""
+UNTRIED, UNTRIED_ALTERNATIVE, LONGEST_ODDS = 0.55, 2.0, 12.0
+"""The odds that a new edit is on in a mix, and the longest, for or against, that an open one gets."""
+ADOPT, ADOPT_ALTERNATIVE = 0.05, 0.35
+"""An edit is adopted once its downside is under this share of its upside. Alternatives stack only in turn."""
+DROP = 0.2
+"""It is dropped once its upside is under this share of a new edit's."""
+PATIENCE = 0.25
+"""Those shares shrink to this much of themselves when no proposal is to come, as nothing then waits."""
+PLENTY, HASTY_ADOPT, HASTY_DROP = 8, 0.4, 0.75
+"""With a new edit to be had for every 8 episodes, an open one yields its place sooner: once its downside
+(if the average edit helps), or its upside, is under these shares of a new edit's upside."""
+HEARING, VETTING = 30, 100
+"""Episodes that an edit is on in before it is dropped, if edits are scarce, or adopted, if checks matter."""
 PROPOSING = 0.45
 """The largest share of the screening's budget that goes to proposals."""
-AT_ONCE = 0.5
-"""The share of the proposals that may be asked for before any episode. The rest build on the draft."""
 LATE = 100
 """An edit that would get fewer episodes than this is not asked for."""
-UNTRIED, RAREST = 0.35, 0.08
-"""The share of the mixes that a new edit is on in, and the least that an open one is on or off in."""
-VETTING = 100
-"""Where checks can veto the draft, an edit is on in this many episodes before it is adopted for good."""
-POWER = 1.3
-SHARP = 2.0
-DENSITY = 0.4
-HARM = 100.0
-ALT = 1.0
-PACE = 0.5
-REPEAT = 0.5
 
 
 class Edit(NamedTuple):
@@ -179,7 +178,7 @@ class Screening:
         self._verdicts |= dict.fromkeys(edits & self._open.keys(), kept)
 
     def effect(self, number: int) -> Effect | None:
-        """None for an edit that no episode has measured. A settled edit keeps the last that it had."""
+        """None for an edit that no episode has measured. A dropped edit keeps the last that it had."""
         belief = self._model.beliefs.get(number)
         return belief.effect if belief else None
 
@@ -219,29 +218,36 @@ class Screening:
                     self._culprits[first] = Settle(first, "dropped", "fails_check")
 
     def _affordable(self, left: Left) -> tuple[int, bool]:
-        """How many more proposals are worth their cost, and whether the next is due yet."""
-        spare, cost, asked = left.episodes - left.confirmation, left.proposal_cost, len(self._proposals)
-        budget = self._played + asked * cost + spare
-        if spare - cost < min(LATE, budget / 3):
-            idle = not self._open and self.draft in self._judged and spare >= cost
-            return min(left.proposals, idle), True
-        count = (
-            min(left.proposals, max(round(PROPOSING * budget / cost) - asked, not self._open))
-            if cost
-            else left.proposals
-        )
-        progress = self._played / max(self._played + spare, 1)
-        return count, asked < (asked + count) * (AT_ONCE + (1 - AT_ONCE) * progress / PACE)
+        """How many more proposals are worth their cost, and whether the next is due.
 
-    def _yield(self) -> float:
-        """Edits in a proposal, so far."""
+        Half are due at once. The rest come over the first half of the episodes, to build on the draft.
+        """
+        spare, cost, asked = left.episodes - left.confirmation, left.proposal_cost, len(self._proposals)
+        budget, count = self._played + asked * cost + spare, left.proposals
+        if spare - cost < min(LATE, budget / 3):
+            return min(count, not self._open and self.draft in self._judged and spare >= cost), True
+        if cost:
+            count = min(count, max(round(PROPOSING * budget / cost) - asked, not self._open))
+        return count, asked < (asked + count) * (0.5 + self._played / max(self._played + spare, 1))
+
+    @property
+    def _per_proposal(self) -> float:
         return len(self.states) / len(self._proposals) if self._proposals else 1.0
+
+    def _rivals(self, number: int) -> int:
+        return len(self._open[number] & self._open.keys())
 
     def _room(self, spare: int) -> int:
         """For more edits, or 0 if that is less than a proposal brings."""
-        taken = sum(1 + CROWDING * len(others & self._open.keys()) for others in self._open.values())
-        room = int(min(WIDTH, max(spare // TASKS_PER_MIX, 1)) - taken)
-        return room if room >= min(self._yield(), WIDTH / 2) or not self._open else 0
+        taken = sum(
+            min(max(self._model.sway(number) / FULL_SWAY, LEAST_ROOM), 1) + CROWDING * self._rivals(number)
+            for number in self._open
+        )
+        width = WIDTH * min(max(self._model.level / LOW_LEVEL, 0.3), 1) if self._played else FIRST_WIDTH
+        width = min(width, max((self._played + spare) // TASKS_PER_MIX, 1))
+        easy = self._model.usual_effect > 0 or self._model.luck < 0.2
+        room = int(width * (WIDER if easy else 1) - taken)
+        return room if room >= min(self._per_proposal, width / 2) or not self._open else 0
 
     def _settled(self, spare: int, proposals: int) -> Settle | None:
         for number, others in self._open.items():
@@ -251,41 +257,49 @@ class Screening:
                 return self._culprits[number]
             if not others.isdisjoint(self.draft):
                 return Settle(number, "dropped", "alternative_adopted")
-        plenty = min(PLENTY * proposals * self._yield() / max(spare, 1), 1)
-        bar = self._model.promise * (DROP_SCARCE + (DROP_PLENTY - DROP_SCARCE) * plenty)
-        beliefs = {n: belief for n in self._open if (belief := self._model.beliefs.get(n))}
-        for number, belief in sorted(beliefs.items(), key=lambda item: -item[1].mean):
-            risk = self._checks.risk(number)
-            if risk > 0.9:
+        plenty = min(PLENTY * proposals * self._per_proposal / max(spare, 1), 1)
+        haste = 1.0 if proposals or spare <= 0 else PATIENCE
+        bar = self._model.promise * (haste * DROP + (HASTY_DROP - DROP) * plenty)
+        hearing = HEARING * (1 - plenty) * (spare > 0)
+        beliefs = [(belief, n) for n in self._open if (belief := self._model.beliefs.get(n))]
+        for belief, number in sorted(beliefs, reverse=True):
+            if self._checks.matter and self._checks.risk(number) > 0.9:
                 return Settle(number, "dropped", "fails_check")
-            vetted = self._exposure[number] >= VETTING or not self._checks.matter
-            sure = vetted and belief.downside < ADOPT * belief.upside if spare > 0 else belief.mean > 0
-            if sure and risk < 0.3 and not self._may_break_draft(number):
-                return Settle(number, "adopted", "helps")
-            if belief.upside < bar and belief.mean < 0 and self._exposure[number] >= HEARING * (1 - plenty):
+            if belief.mean > 0:
+                if (spare <= 0 or self._proven(number, belief, haste, plenty)) and self._safe(number):
+                    return Settle(number, "adopted", "helps")
+            elif belief.upside < bar and self._exposure[number] >= hearing:
                 return Settle(number, "dropped", "no_gain")
         return None
 
-    def _may_break_draft(self, number: int) -> bool:
+    def _proven(self, number: int, belief: Belief, haste: float, plenty: float) -> bool:
+        share = ADOPT_ALTERNATIVE if self._rivals(number) else ADOPT
+        hasty = HASTY_ADOPT * plenty * (self._model.usual_effect > 0)
+        enough = max(haste * share * belief.upside, hasty * self._model.promise)
+        return belief.downside < enough and (self._exposure[number] >= VETTING or not self._checks.matter)
+
+    def _safe(self, number: int) -> bool:
+        """The draft with this edit is not suspected of breaking, or of failing a check."""
         edits = self.draft | {number}
-        return any(number in suspect and edits.issuperset(suspect) for suspect in self._suspects)
+        suspected = any(number in suspect and edits.issuperset(suspect) for suspect in self._suspects)
+        return not suspected and self._checks.risk(number) < 0.3
 
     def plan(self, spare: int) -> Play:
-        """Pairs of mixes on the same tasks and seeds, as nearly opposite as the odds allow."""
+        """Pairs of mixes on the same tasks and seeds, as nearly opposite as the odds allow.
+
+        One of a pair has more edits on than the other, which shows how good the edits are on the whole.
+        """
         random = np.random.default_rng([self._seed, self._played])
-        size = min(max(ROUND, self._jobs, min(self._played // 16, LONGEST_ROUND), self._floor()), spare)
-        edits, odds, worth, trials = (
-            np.array(list(self._open)),
-            self._odds(),
-            self._worth(),
-            list(self._trials),
-        )
+        grown = min(self._played // 16, LONGEST_ROUND) if self._adopting else self._played // 4
+        size, trials = min(max(ROUND, self._jobs, grown), spare), list(self._trials)
+        edits, worth = np.array(list(self._open)), self._worth()
+        odds = np.array(list(map(self._odds if self._adopting else self._measuring_odds, self._open)))
         episodes: list[Episode] = []
         while len(episodes) < size:
             families = np.argsort(random.exponential(size=len(worth)) / worth)[:TASKS_PER_MIX]
-            worth[families] *= REPEAT
+            worth[families] /= 2
             tasks = [self._next_task(family, trials) for family in families]
-            draws, density = random.random(len(edits)), np.exp(random.normal(0, DENSITY))
+            draws, density = random.random(len(edits)), random.lognormal(0, 1.0 if self._adopting else 0.3)
             for draw, tilted in (draws, odds * density), (1 - draws, odds / density):
                 margins = draw * (1 + tilted) / tilted
                 chosen = edits[np.argsort(margins)[: (margins < 1).sum()]].tolist()
@@ -300,43 +314,43 @@ class Screening:
         suspect = [task for task in self._members[family] if task in traces and traces[task].suspicion]
         return min(suspect or self._members[family], key=trials.__getitem__)
 
-    def _floor(self) -> int:
-        return 0 if self._adopting else self._played // 4
+    def _odds(self, number: int) -> float:
+        """That an edit is on. A doubtful one is on less often."""
+        belief, rivals = self._model.beliefs.get(number), self._rivals(number)
+        odds = UNTRIED_ALTERNATIVE if rivals else UNTRIED
+        if belief:
+            odds = (belief.upside / (belief.downside + 1e-12)) ** 1.3
+        most = 1.0 if (number,) in self._suspects else LONGEST_ODDS
+        return min(max(odds, 1 / LONGEST_ODDS), most) / math.pow(1 + rivals, 0.7)
 
-    def _odds(self) -> Floats:
-        """That each open edit is on. A doubtful one is on less often, as its harm would hide the others."""
-        if not self._adopting:
-            usual = min(max(8 / len(self._open), 0.25), 1.0)
-            effects = map(self.effect, self._open)
-            return np.array([usual / 3 if effect and effect.upper < -0.03 else usual for effect in effects])
-        odds, harm = [], []
-        for number, others in self._open.items():
-            belief = self._model.beliefs.get(number)
-            hope = (belief.upside / (belief.downside + 1e-12)) ** POWER if belief else UNTRIED / (1 - UNTRIED)
-            hope = min(max(hope, RAREST), 1 if (number,) in self._suspects else 1 / RAREST)
-            odds.append(hope / (1 + len(others & self._open.keys())) ** ALT)
-            harm.append(belief.downside if belief else 2 * self._model.promise)
-        o = np.array(odds)
-        return o * min(1, HARM * self._model.level / (o / (1 + o) @ harm + 1e-9))
+    def _measuring_odds(self, number: int) -> float:
+        """Few are on at once, so that each is measured on nearly the surface as it stands."""
+        odds, effect = min(max(8 / len(self._open), 0.25), 1.0), self.effect(number)
+        return odds / 3 if effect and effect.upper < -0.03 else odds
 
     def _worth(self) -> Floats:
         """Of playing each family. Those in which a check fails get a share, to find the edit behind it."""
         if not self._adopting:
             return np.ones(len(self._members))
-        worth = self._model.worth**SHARP
+        worth = self._model.worth**FOCUS
         if self._checks.absolute:
             worth += worth.mean()  # One failure anywhere is a veto, so no family may go unplayed.
-            for task, veto in self._checks.traces.items():
-                worth[self._family[task]] += 10 * worth.mean() * bool(veto.suspicion)
+            for task, trace in self._checks.traces.items():
+                worth[self._family[task]] += 10 * np.median(worth) * bool(trace.suspicion)
         for each in self._checks.worth:
-            worth += each**SHARP / len(self._checks.worth)
+            worth += each**FOCUS / len(self._checks.worth)
         return worth
 
     def _mix(self, wanted: Iterable[int]) -> frozenset[int]:
-        """The draft and these edits, less later alternatives, and less suspects past one likely to break."""
+        """The draft and these edits, less later alternatives, and less suspects past one likely to break.
+
+        The only suspect of a broken mix is played alone, as it may just clash with another edit.
+        """
         mix, suspicion = set(self.draft), 0.0
         for number in wanted:
             own = self._breakage.suspicion.get((number,), 0.0)
+            if own == 1:
+                return self.draft | {number}
             if self._open[number].isdisjoint(mix) and not (own and suspicion and suspicion + own > 0.7):
                 mix.add(number)
                 suspicion += own
