@@ -48,11 +48,10 @@ _PLACE = re.compile(r"\{\{\s*([^{}\n]+?)\s*\}\}|\{([^{}\n]+)\}")
 _CONFIDENCE = re.compile(r"confidence\W{1,6}?(\d*\.?\d+)\s*(%?)", re.IGNORECASE)
 
 
-class PlainReader(Frozen):
+class PlainReader(Reader):
     """`plain` is what a function returned, or a log holds. `prompt` is a chat model's own words."""
 
-    format: Literal["plain", "prompt"]
-    prices: chat.Prices | None = None
+    format: Literal["plain", "prompt"]  # type: ignore[assignment]
     pattern: str | None = None
     any_label: bool = False
     """Whether to admit a label that the question does not list, as one that is known from a log may not."""

@@ -176,7 +176,7 @@ def handover(pairing: Pairing, tolerance: float, threshold: float | None = None)
     if failed < len(lost) and lost[failed] >= 0:
         message = f'from {sweep.thresholds[failed]:g} down it would lose most of "{log.spelt[lost[failed]]}".'
         flags.append(flag("class_lost", message, log.engines[pairing.engine]))
-    document = (nothing if at is None else row(at)) | pairing.names()
+    document: Document = (nothing if at is None else row(at)) | pairing.names()
     document |= {
         "tolerance": tolerance,
         "preregistered": threshold,

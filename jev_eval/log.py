@@ -237,7 +237,8 @@ class Log:
         annotator = _coded(table, "annotator", lambda row: row.text("annotator"))
         twin = _first_with(first * (len(annotator.values) + 1) + annotator.codes + 1)
         if len(again := np.flatnonzero(twin != np.arange(len(table)))):
-            raise table.rows[again[0]].repeats(table.rows[twin[again[0]]], ITEM, "engine")
+            at = int(again[0])
+            raise table.rows[at].repeats(table.rows[int(twin[at])], ITEM, "engine")
         _agree(table, "answer", self.answer, first)
         found: Booleans = first == np.arange(len(table))
         return found
@@ -350,7 +351,8 @@ class Log:
         won = (votes == most[of]) & ~tied[of]
         winners, labels = cells[of[won]], pairs[won] % max(len(self.spelt), 1)
         if len(clash := winners[(self.gold.flat[winners] >= 0) & (self.gold.flat[winners] != labels)]):
-            row = table.rows[rows[cell == clash[0]][0]]
+            at = int((cell == clash[0]).argmax())
+            row = table.rows[int(rows[at])]
             raise row.refuse("gold", f"differs from the one in {self.table.path}. Give both the same one.")
         self.gold.flat[winners] = labels
         if (several := (cast := np.bincount(of, votes)) > 1).any():
@@ -377,8 +379,9 @@ def _first_with(key: Integers) -> Integers:
 
 def _agree(table: Table, column: Column, codes: Integers, first: Integers, rows: Any = None) -> None:
     if len(differing := np.flatnonzero(codes != codes[first])):
-        lines = np.arange(len(table)) if rows is None else rows
-        row, earlier = table.rows[lines[differing[0]]], table.rows[lines[first[differing[0]]]]
+        lines: Any = range(len(table)) if rows is None else rows
+        at = int(differing[0])
+        row, earlier = table.rows[lines[at]], table.rows[lines[int(first[at])]]
         there = f"{table.quote(earlier.text(column) or '')} on {table.unit} {earlier.line}"
         raise row.refuse(column, f"differs from {there}, for the same item. Give both rows the same one.")
 

@@ -25,7 +25,7 @@ Z = float(ndtri(0.975))
 def draws(ids: Iterable[str]) -> Floats:
     """A number from 0 to 1 for each item, which its id alone decides."""
     hashed = b"".join(hashlib.sha256(f"draw:{name}".encode()).digest()[:8] for name in ids)
-    return np.frombuffer(hashed, ">u8") / 2.0**64
+    return np.asarray(np.frombuffer(hashed, ">u8") / 2.0**64)
 
 
 def corrected_rates(log: Log) -> list[Document]:

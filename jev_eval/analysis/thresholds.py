@@ -12,6 +12,7 @@ Thresholds are tested from the highest down, and the first failure ends the sear
 any threshold that breaks the tolerance is that of one test: the fixed sequence of Learn then Test.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -130,19 +131,7 @@ class Sweep:
         average over the likely losses, to the coverage of the best plan for each.
         """
         known = done[self.items]
-        waiting, draw = np.flatnonzero(~known), self.traffic.draw[self.items]
-        plans = [waiting[:count]]
-        farthest = max(count + 1, int(np.searchsorted(self.share.cumsum(), FARTHEST * tolerance)))
-        for first in (2 * count // 3, count // 3, 0) if len(waiting) > count else ():
-            # The band starts and ends with a threshold, so that ties in confidence do not split it.
-            whole = np.count_nonzero(self.step[waiting] < self.step[waiting[first]])
-            horizons = np.geomspace(count, min(len(waiting), farthest), 14).astype(int)[1:] - 1
-            for end in np.unique(self.ends[self.step[waiting[horizons]]]):
-                band = waiting[whole : np.searchsorted(waiting, end)]
-                thinning = np.maximum(self.ends[self.step[band]] / end, 1 / 3)
-                for order in (draw[band], draw[band] * thinning):
-                    sample = np.argpartition(order, count - whole - 1)[: count - whole]
-                    plans.append(np.concatenate([waiting[:whole], band[sample[np.argsort(order[sample])]]]))
+        plans = list(self._plans(np.flatnonzero(~known), count, tolerance))
         seen = (loss := self.traffic.loss[self.items])[~np.isnan(loss)]
         likely = np.array(LIKELY_LOSSES)
         if len(seen) >= ENOUGH_TO_PLAN_ON:
@@ -157,6 +146,27 @@ class Sweep:
         coverage = np.array([*map(promise, plans)])
         closeness = (coverage / np.maximum(coverage.max(axis=0), 1e-12)).mean(axis=1)
         return self.items[plans[int(closeness.argmax())]]
+
+    def _plans(self, waiting: Integers, count: int, tolerance: float) -> Iterator[Integers]:
+        yield waiting[:count]
+        if len(waiting) <= count:
+            return
+        step: Integers = self.step[waiting]
+        rank: Integers = self.ends[step]
+        draw: Floats = self.traffic.draw[self.items].take(waiting)
+        farthest = max(count + 1, int(np.searchsorted(self.share.cumsum(), FARTHEST * tolerance)))
+        horizons: Integers = np.geomspace(count, min(len(waiting), farthest), 14).astype(int)[1:] - 1
+        ends: list[int] = sorted(set(rank[horizons].tolist()))
+        for first in (2 * count // 3, count // 3, 0):
+            # The band starts and ends with a threshold, so that ties in confidence do not split it.
+            whole = int(np.count_nonzero(step < step[first]))
+            for end in ends:
+                band = slice(whole, int(np.searchsorted(waiting, end)))
+                thinned: Floats = draw[band] * np.maximum(rank[band] / end, 1 / 3)
+                for order in (draw[band], thinned):
+                    lowest: Integers = np.argpartition(order, count - whole - 1)[: count - whole]
+                    in_turn: Integers = lowest.take(order.take(lowest).argsort())
+                    yield np.concatenate([waiting[:whole], waiting.take(whole + in_turn)])
 
     def running(self, step: Integers, weights: Any = None) -> Floats:
         steps = len(self.thresholds)
