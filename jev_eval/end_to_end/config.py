@@ -10,7 +10,7 @@ from actor.judges import ChatJudge, JevJudge
 from contracts.base import Frozen, Unit
 from contracts.decisions import Question, Text
 from jev_eval.end_to_end.stand_ins import ScriptedJudge
-from jev_eval.panel.config import Name, StudyLimits, Tolerant, known
+from jev_eval.execution.config import Name, StudyLimits, Tolerant, known
 
 SCRIPTED = "scripted/stand-in"
 """The name of the actor that is no model."""

@@ -1,26 +1,30 @@
-"""A run folder in memory. A trial is read the same way when it is new and when it is recomputed."""
+"""An end-to-end study's run folder in memory."""
 
 import json
-from functools import cache
+import os
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import Field, TypeAdapter
 
-from actor.judges import Judgment
-from artifacts.chained import Chain
+from actor.redaction import redact, redacted
+from artifacts import durable
+from artifacts.checkout import remove
 from artifacts.public import file_hash
 from assays.harbor.results import read_trial
 from contracts.base import Frozen
 from contracts.decisions import Questions
-from contracts.errors import RecordError
+from contracts.endings import Ending
+from contracts.evidence import Outcome
 from jev_eval.end_to_end.plan import EndToEndPlan, PlannedTrial, Purpose
 from jev_eval.end_to_end.trial import ActorSummary, StudyTrial, decisions
+from jev_eval.execution.folder import JOURNAL, RunFolder
+from jev_eval.execution.journal import EngineReply, Sent, Started
 from jev_eval.kinds import Status
-from jev_eval.panel.entries import Sent, Started, encode
-from jev_eval.records import JOURNAL, broken_links, read_frozen
 
-TRIALS = "trials"
+TRIALS, RESULT = "trials", "result.json"
 Inside = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
 
 
@@ -40,25 +44,17 @@ class Ended(Frozen):
 
 type Entry = Started | Began | Sent | Ended
 """A call's `group` is its trial, and its `variant` is its purpose."""
+_ENTRY = TypeAdapter[Entry](Annotated[Started | Began | Sent | Ended, Field(discriminator="type")])
 
 
-class EndToEndRun:
+class EndToEndRun(RunFolder[EndToEndPlan, Entry]):
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.plan, self.sha256 = read_frozen(folder, EndToEndPlan)
+        super().__init__(folder, EndToEndPlan, _ENTRY)
         self.design = self.plan.design
-        self.problems: list[str] = []
         self.cells: dict[PlannedTrial, list[StudyTrial]] = {place: [] for place in self.plan.schedule()}
         """In the order of dispatch, each with all its tries."""
         self.trials: dict[str, StudyTrial] = {}
-        self.journal = Chain(folder / JOURNAL, self.sha256)
-        for line in self.journal.entries():
-            try:
-                self._take(decode(line))
-            except ValueError as error:
-                cause = error if type(error) is ValueError else "not an entry"
-                self.problems.append(f"{JOURNAL}, line {self.journal.count}: {cause}")
-        self.problems += broken_links(self.journal)
+        self.replay()
 
     @property
     def status(self) -> Status:
@@ -75,22 +71,14 @@ class EndToEndRun:
     def folder_of(self, name: str) -> Path:
         return self.folder / TRIALS / name
 
-    def add(self, entry: Entry) -> None:
-        self.journal.append(encode(entry))
-        self._take(entry)
-
     def questions(self, sent: Sent) -> Questions:
         return self.plan.asked(self.trials[sent.group].place.task, _purpose(sent))
 
-    def read(self, sent: Sent) -> Judgment:
+    def read(self, sent: Sent) -> EngineReply:
         reader = self.plan.engines[sent.engine].reader
         return sent.read(reader, self.questions(sent), self.plan.tolerance, self.plan.public)
 
-    def require_sound(self) -> None:
-        if self.problems:
-            raise RecordError(f"The run in {self.folder} does not hold together. {self.problems[0]}.")
-
-    def _take(self, entry: Entry) -> None:
+    def take(self, entry: Entry) -> None:
         if isinstance(entry, Started):
             return
         if isinstance(entry, Began):
@@ -116,8 +104,8 @@ class EndToEndRun:
                 self.problems.append(f"{place}/{name}: {JOURNAL} has sha256 {expected}, found {found}")
         purposes: tuple[Purpose, ...] = ("judge", "helper") if self.design.swap == "helper" else ("judge",)
         for purpose in purposes:
-            calls = [sent for sent in trial.calls if _purpose(sent) == purpose]
-            trial.asked[purpose] = decisions(calls, self.plan.route(trial.place.arm, purpose), self.read)
+            replies = [self.read(sent) for sent in trial.calls if _purpose(sent) == purpose]
+            trial.asked[purpose] = decisions(replies, self.plan.route(trial.place.arm, purpose))
         if not entry.interrupted:
             stored = read_trial(folder, self.design.reward)
             told = (stored.metadata or {}).get("outcome")
@@ -133,14 +121,38 @@ def files_in(folder: Path) -> dict[str, Path]:
     return {path.relative_to(folder).as_posix(): path for path in paths}
 
 
-def decode(line: bytes) -> Entry:
-    return _adapter().validate_python(json.loads(line))
-
-
 def _purpose(sent: Sent) -> Purpose:
     return "helper" if sent.variant == "helper" else "judge"
 
 
-@cache
-def _adapter() -> TypeAdapter[Entry]:
-    return TypeAdapter(Annotated[Started | Began | Sent | Ended, Field(discriminator="type")])
+def close(run: EndToEndRun, name: str, keys: Sequence[str], played: Outcome | None = None) -> None:
+    """Put a trial's folder on record: without keys, on disk, and hashed.
+
+    Without `played`, the process that began the trial is gone. A result that it left still counts.
+    """
+    folder = run.folder_of(name)
+    if played and not (folder / RESULT).exists():
+        durable.write(folder / RESULT, json.dumps(bare_result(played.ending, played.detail)))
+    for box in folder.glob("box-*"):
+        remove(box)
+    lost = played is None and read_trial(folder, run.design.reward).outcome.ending is Ending.WORKER_LOST
+    files = {relative: _kept(path, keys) for relative, path in files_in(folder).items()}
+    run.add(Ended(name=name, files=files, interrupted=lost))
+
+
+def bare_result(ending: Ending, detail: str) -> dict[str, object]:
+    """The least that reads as this ending."""
+    raised = {"exception_type": "AgentEnded", "exception_message": f"{ending}: {detail}"}
+    return {"task_name": "", "exception_info": None if ending is Ending.COMPLETED else raised}
+
+
+def _kept(path: Path, keys: Sequence[str]) -> str:
+    """A task can hand keys to its own scripts, and they can print them."""
+    text = path.read_bytes().decode(errors="surrogateescape")
+    if (clean := redact(text, keys)) != text:
+        with suppress(ValueError, RecursionError):
+            clean = json.dumps(redacted(json.loads(text), keys), indent=1)
+        durable.write(path, clean.encode(errors="surrogateescape"))
+    with path.open("rb") as file:
+        os.fsync(file.fileno())
+    return file_hash(path)

@@ -1,7 +1,6 @@
 """From a study file to its plan."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from actor.agent import INSTRUCTIONS
 from actor.cascade import CascadeFile, load_cascade
@@ -12,22 +11,18 @@ from contracts.errors import UserError
 from jev_eval.end_to_end.config import SCRIPTED, EndToEndStudy, Route
 from jev_eval.end_to_end.folder import EndToEndRun
 from jev_eval.end_to_end.plan import EndToEndPlan
+from jev_eval.end_to_end.tasks import StudyTask
+from jev_eval.execution.engines import FrozenEngine, freeze_engines
 from jev_eval.kinds import FROZEN, run_folder
 from jev_eval.panel.folder import PanelRun
-from jev_eval.panel.plan import FrozenEngine
 from jev_eval.panel.results import frozen_fits
 from jev_eval.studies import kind_of_run
 
-if TYPE_CHECKING:
-    from jev_eval.end_to_end.tasks import StudyTask
-
 
 def make_plan(
-    study: EndToEndStudy, file: Path, tasks: "dict[str, StudyTask]", environment: str
+    study: EndToEndStudy, file: Path, tasks: dict[str, StudyTask], environment: str
 ) -> EndToEndPlan:
-    engines = {
-        name: FrozenEngine(identity=e.identity(), reader=e.reader()) for name, e in study.engines.items()
-    }
+    engines = freeze_engines(study.engines)
     arms, sources, wordings = {}, {}, []
     for name, arm in study.every_arm().items():
         threshold = arm.threshold
@@ -66,7 +61,7 @@ def make_plan(
 
 
 def _require_same_question(
-    key: str, asked: Questions, study: EndToEndStudy, tasks: "dict[str, StudyTask]"
+    key: str, asked: Questions, study: EndToEndStudy, tasks: dict[str, StudyTask]
 ) -> None:
     """The final check takes over the wording that a threshold was fitted on. A helper must match it."""
     if study.swap == "helper":

@@ -12,8 +12,8 @@ from jev_eval.analysis import AnalysisOptions
 from jev_eval.end_to_end.folder import EndToEndRun
 from jev_eval.end_to_end.publishing import publish
 from jev_eval.end_to_end.results import analysis, options, results
+from jev_eval.execution.folder import against_stored
 from jev_eval.kinds import Document, StudyJob
-from jev_eval.records import against_stored
 
 __all__ = ["freeze", "publish", "recompute", "run", "show"]
 

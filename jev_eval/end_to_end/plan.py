@@ -7,8 +7,8 @@ from pydantic import JsonValue
 from contracts.base import Frozen
 from contracts.decisions import Question, Questions, Tolerance
 from jev_eval.end_to_end.config import SCRIPTED, EndToEndDesign, Route
-from jev_eval.panel.items import shuffled
-from jev_eval.panel.plan import FrozenEngine
+from jev_eval.execution.config import shuffled
+from jev_eval.execution.engines import FrozenEngine
 
 type Purpose = Literal["judge", "helper"]
 

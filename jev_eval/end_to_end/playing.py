@@ -28,14 +28,13 @@ from contracts.errors import InfrastructureError
 from contracts.evidence import Outcome as Played
 from jev_eval.end_to_end import stand_ins
 from jev_eval.end_to_end.config import EndToEndStudy
-from jev_eval.end_to_end.folder import TRIALS, EndToEndRun
+from jev_eval.end_to_end.folder import RESULT, TRIALS, EndToEndRun
 from jev_eval.end_to_end.inboxes import LOOKUP, LOOKUP_SCRIPT
-from jev_eval.end_to_end.keeping import RESULT
 from jev_eval.end_to_end.notes import Helper
 from jev_eval.end_to_end.plan import Purpose
 from jev_eval.end_to_end.tasks import StudyTask
 from jev_eval.end_to_end.trial import StudyTrial, settles
-from jev_eval.panel.entries import Sent
+from jev_eval.execution.journal import Sent
 
 
 @dataclass(frozen=True)

@@ -8,14 +8,13 @@ from actor.redaction import redacted
 from artifacts import durable
 from artifacts.chained import Chain
 from artifacts.public import file_hash
-from jev_eval.end_to_end.folder import TRIALS, Ended, EndToEndRun, Entry, decode
-from jev_eval.end_to_end.keeping import RESULT, bare_result
+from jev_eval.end_to_end.folder import RESULT, TRIALS, Ended, EndToEndRun, Entry, bare_result
 from jev_eval.end_to_end.results import store
 from jev_eval.end_to_end.trial import StudyTrial
+from jev_eval.execution.folder import JOURNAL, RESULTS
+from jev_eval.execution.journal import Sent, encode
+from jev_eval.execution.publishing import WITHHELD, anonymous, public_call
 from jev_eval.kinds import FROZEN
-from jev_eval.panel.entries import Sent, encode
-from jev_eval.panel.publishing import WITHHELD, anonymous, public_call
-from jev_eval.records import JOURNAL, RESULTS
 
 TRAJECTORY = "agent/trajectory.json"
 
@@ -63,7 +62,7 @@ def _write(run: EndToEndRun, trial: StudyTrial, folder: Path, with_text: bool) -
 
 
 def _entries(run: EndToEndRun, files: dict[str, dict[str, str]], with_text: bool) -> Iterator[Entry]:
-    for entry in map(decode, Chain(run.folder / JOURNAL, run.sha256).entries()):
+    for entry in run.entries():
         if isinstance(entry, Sent):
             yield public_call(run.read, entry, run.questions(entry), with_text)
         else:

@@ -9,9 +9,8 @@ from jev_eval.analysis.flags import Flag, flag
 from jev_eval.end_to_end.folder import TRIALS, EndToEndRun
 from jev_eval.end_to_end.notes import NATURAL
 from jev_eval.end_to_end.plan import PlannedTrial
-from jev_eval.kinds import FROZEN
-from jev_eval.panel.results import SCRIPTED, counted, listed, spend
-from jev_eval.records import JOURNAL, write_results
+from jev_eval.execution.engines import SCRIPTED, counted, engine_flags, engine_record, listed, spend
+from jev_eval.execution.folder import write_results
 
 
 def options(run: EndToEndRun) -> AnalysisOptions:
@@ -36,7 +35,11 @@ def analysis(run: EndToEndRun, chosen: AnalysisOptions) -> Document:
 
 def results(run: EndToEndRun) -> Document:
     plan, document = run.plan, analysis(run, options(run))
-    judges = {name: _judge(run, name) for name in plan.engines}
+    replies = [reply for trial in run.trials.values() for reply in trial.replies()]
+    judges = {
+        name: engine_record(engine, [reply for reply in replies if reply.engine == name])
+        for name, engine in plan.engines.items()
+    }
     for name, arm in document["arms"].items():
         arm |= {"route": plan.arms[name].model_dump(), **_tries(run, name)}
         arm |= {"helper": _helper(run, name)} if run.design.swap == "helper" else {}
@@ -51,8 +54,7 @@ def results(run: EndToEndRun) -> Document:
         "judges": judges,
         **document,
         "trials": [_row(run, place) for place in run.cells],
-        "journal_entries": run.journal.count,
-        "sha256": {FROZEN: run.sha256, JOURNAL: run.journal.head},
+        **run.stamp(),
     }
 
 
@@ -121,31 +123,11 @@ def _helper(run: EndToEndRun, arm: str) -> Document:
     return {"graded": len(right), "correct": sum(right) if right else None}
 
 
-def _judge(run: EndToEndRun, name: str) -> Document:
-    asked = [decision for trial in run.trials.values() for decision in trial.every_decision()]
-    replies = [reply for decision in asked for engine, reply in decision.replies if engine == name]
-    return {
-        "real_model": run.plan.engines[name].real_model,
-        "identity": run.plan.engines[name].identity,
-        "reported_models": sorted({reply.model for reply in replies if reply.model}),
-        "refusals": counted([reply.refusal.code for reply in replies if reply.refusal]),
-        "failed_tries": counted([f.ending.value for each in asked for by, f in each.faults if by == name]),
-        "spend": spend([usage for each in asked for engine, usage in each.bills() if engine == name]),
-    }
-
-
 def _flags(run: EndToEndRun, judges: Document, arms: Document) -> Iterator[Flag]:
     if not run.plan.real_actor:
         yield flag("scripted", SCRIPTED, "actor")
     for name, judge in judges.items():
-        if not judge["real_model"]:
-            yield flag("scripted", SCRIPTED, name)
-        if len(judge["reported_models"]) > 1:
-            yield flag("mixed_models", f"replies came from {', '.join(judge['reported_models'][:5])}.", name)
-        if judge["refusals"]:
-            yield flag(
-                "refusals", f"refused replies, which decide nothing: {listed(judge['refusals'])}.", name
-            )
+        yield from engine_flags(name, judge, "decide nothing")
     if all(arm["strict_success"] == arm["recovered"] == 0 for arm in arms.values()):
         yield flag("floor", "No arm ever succeeded, so none can be told from another. Check tasks and actor.")
     for name, arm in arms.items():

@@ -1,13 +1,12 @@
 """One trial, read from its own result and from its judges' bytes. It needs no Harbor."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from pydantic import Field
 
 from actor.cascade import is_sure
 from actor.judges import Judgment
-from actor.retry import CallError
 from actor.verification.questions import SUPPORTED, verdict_of
 from assays.harbor.results import Stored
 from contracts.endings import Blame, Ending
@@ -15,7 +14,7 @@ from contracts.usage import FREE, Usage
 from jev_eval.analysis.delivery import Round, TrialOutcome
 from jev_eval.end_to_end.config import Route
 from jev_eval.end_to_end.plan import PlannedTrial, Purpose
-from jev_eval.panel.entries import Sent
+from jev_eval.execution.journal import EngineReply, Sent
 
 type Spent = tuple[float | None, Usage]
 """Seconds, and what was used in them."""
@@ -45,19 +44,22 @@ class ActorSummary(Stored):
 class RouteDecision:
     """One question to a route, over all its calls."""
 
-    replies: list[tuple[str, Judgment]] = field(default_factory=list)
-    """By engine. A second one is the fallback's."""
-    faults: list[tuple[str, CallError]] = field(default_factory=list)
-    seconds: float = 0.0
+    replies: list[EngineReply] = field(default_factory=list)
     judgment: Judgment | None = None
     """The one that decided."""
 
     @property
-    def usage(self) -> Usage:
-        return sum((usage for _, usage in self.bills()), FREE)
+    def judgments(self) -> list[Judgment]:
+        """A second one is the fallback's."""
+        return [reply.judgment for reply in self.replies if reply.judgment]
 
-    def bills(self) -> list[tuple[str, Usage]]:
-        return [(name, j.usage) for name, j in self.replies] + [(name, f.usage) for name, f in self.faults]
+    @property
+    def seconds(self) -> float:
+        return sum(reply.seconds for reply in self.replies)
+
+    @property
+    def usage(self) -> Usage:
+        return sum((reply.usage for reply in self.replies), FREE)
 
 
 def settles(route: Route, judgment: Judgment) -> bool:
@@ -65,23 +67,18 @@ def settles(route: Route, judgment: Judgment) -> bool:
     return route.fallback is None or is_sure(judgment, route.threshold or 0)
 
 
-def decisions(calls: Sequence[Sent], route: Route, read: Callable[[Sent], Judgment]) -> list[RouteDecision]:
+def decisions(replies: Sequence[EngineReply], route: Route) -> list[RouteDecision]:
     """Replays the route. Raises `ValueError` for a call that it would not have made."""
     found: list[RouteDecision] = []
-    for sent in calls:
+    for reply in replies:
         if not found or found[-1].judgment:
             found.append(RouteDecision())
         decision = found[-1]
-        if sent.engine != (due := route.fallback if decision.replies else route.engine):
-            raise ValueError(f"a call went to {sent.engine}, where the frozen route leads to {due}")
-        decision.seconds += sent.seconds
-        try:
-            judgment = read(sent)
-        except CallError as fault:
-            decision.faults.append((sent.engine, fault))
-            continue
-        decision.judgment = judgment if decision.replies or settles(route, judgment) else None
-        decision.replies.append((sent.engine, judgment))
+        if reply.engine != (due := route.fallback if decision.judgments else route.engine):
+            raise ValueError(f"a call went to {reply.engine}, where the frozen route leads to {due}")
+        if reply.judgment and (decision.judgments or settles(route, reply.judgment)):
+            decision.judgment = reply.judgment
+        decision.replies.append(reply)
     return found
 
 
@@ -107,6 +104,9 @@ class StudyTrial:
     def every_decision(self) -> list[RouteDecision]:
         return [decision for each in self.asked.values() for decision in each]
 
+    def replies(self) -> list[EngineReply]:
+        return [reply for decision in self.every_decision() for reply in decision.replies]
+
     def verdicts(self) -> list[str | None]:
         """Of each deciding judgment. None where it was refused."""
         return [_verdict(each.judgment) for each in self.asked.get("judge", ()) if each.judgment]
@@ -126,7 +126,7 @@ class StudyTrial:
         ]
         found = TrialOutcome.of(rounds or [Round(correct=correct, passed=False)])
         helped = all(each.judgment and each.judgment.admitted for each in self.asked.get("helper", ()))
-        fallbacks = sum(len(each.replies) > 1 for each in self.every_decision())
+        fallbacks = sum(len(each.judgments) > 1 for each in self.every_decision())
         return replace(
             found,
             strict_success=found.strict_success and helped,
@@ -161,9 +161,7 @@ class StudyTrial:
         if self.acted is None:
             return "its result holds no outcome of the actor"
         told = [(review.verdict, review.fallback) for review in self.acted.reviews]
-        read = [
-            (_verdict(j), at > 0) for each in self.asked["judge"] for at, (_, j) in enumerate(each.replies)
-        ]
+        read = [(_verdict(j), at > 0) for each in self.asked["judge"] for at, j in enumerate(each.judgments)]
         if told != read:
             return f"the actor was told {[v for v, _ in told]}, but the responses say {[v for v, _ in read]}"
         if self.acted.delivered != self.outcome(False).delivered:

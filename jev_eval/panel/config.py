@@ -1,25 +1,16 @@
 """The study file of a panel."""
 
-import re
-from collections.abc import Collection, Iterable
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from actor.cascade import EngineConfig
 from contracts.base import Frozen, Unit
-from contracts.decisions import ROUNDED, Choice, Question, Score, Text, Tolerance
+from contracts.decisions import Choice, Question, Score, Text
+from jev_eval.execution.config import Name, StudyLimits, Tolerant, known
 from jev_eval.inbox.stand_in import StandIn
 from jev_eval.panel.logged import LoggedEngine
 
-
-def _plain(name: str) -> str:
-    if not re.fullmatch(r"\w[\w.-]{0,63}", name):
-        raise ValueError("use up to 64 letters, digits, dots, dashes and underscores, such as tickets-2")
-    return name
-
-
-Name = Annotated[str, AfterValidator(_plain)]
 Engine = Annotated[EngineConfig | LoggedEngine | StandIn, Field(discriminator="kind")]
 Variant = Literal["repeat", "reordered", "paraphrase"]
 
@@ -52,28 +43,6 @@ class Stability(Frozen):
     """How many of the test split's requests are asked again."""
     paraphrases: dict[str, Text] = Field(default_factory=dict)
     """Other instructions for each question."""
-
-
-class StudyLimits(Frozen):
-    """Not part of the study's identity. Each run records its own."""
-
-    jobs: int = Field(default=4, ge=1, le=256)
-    """Calls to each engine at once."""
-    cost_usd: float | None = Field(default=None, gt=0)
-    calls: int | None = Field(default=None, ge=1)
-    requests_per_minute: dict[str, Annotated[float, Field(ge=0.01)]] = Field(default_factory=dict)
-    """By engine."""
-
-
-class Tolerant(Frozen):
-    tolerance: Tolerance = ROUNDED
-
-    @model_validator(mode="before")
-    @classmethod
-    def _partial_tolerance(cls, values: object) -> object:
-        if isinstance(values, dict) and isinstance(values.get("tolerance"), dict):
-            return values | {"tolerance": dict(ROUNDED) | values["tolerance"]}
-        return values
 
 
 class PanelDesign(Tolerant):
@@ -144,9 +113,3 @@ class PanelStudy(PanelDesign):
     def design(self) -> PanelDesign:
         values = {name: getattr(self, name) for name in PanelDesign.model_fields}
         return PanelDesign(**values | {"baseline": self.baseline or next(iter(self.engines))})
-
-
-def known(key: str, names: Iterable[str], valid: Collection[str], what: str) -> None:
-    for name in names:
-        if name not in valid:
-            raise ValueError(f"{key} names {name}, which is no {what}. Use one of: {', '.join(valid)}")

@@ -13,6 +13,7 @@ from artifacts.tables.table import Column, fold
 from contracts.base import Frozen, sha256
 from contracts.decisions import Choice, Noul, Question
 from contracts.errors import UserError
+from jev_eval.execution.config import shuffled
 from jev_eval.log import read_weight
 from jev_eval.panel.config import PanelDesign
 
@@ -154,8 +155,3 @@ def _splits(table: Table, items: list[Item], design: PanelDesign) -> dict[str, s
                 "Move them into one."
             )
     return split_of
-
-
-def shuffled(seed: int, name: str) -> str:
-    """A sort key that owes nothing to the order of the file."""
-    return sha256(f"{seed}:{name}".encode())

@@ -11,12 +11,12 @@ from contracts.errors import InfrastructureError
 from jev_eval import summary
 from jev_eval.analysis import AnalysisOptions
 from jev_eval.analysis.agreement import disagreements
+from jev_eval.execution.folder import against_stored
 from jev_eval.kinds import Document
 from jev_eval.panel.folder import PanelRun
 from jev_eval.panel.publishing import publish
 from jev_eval.panel.results import analysis, fitted, options, results
 from jev_eval.panel.running import freeze, run
-from jev_eval.records import against_stored
 
 
 def recompute(folder: Path, changes: dict[str, Any]) -> Document:

@@ -4,32 +4,16 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import JsonValue
-
-from actor.judges import Judge, Reader
-from actor.user_judges import PlainReader
+from actor.judges import Judge
 from artifacts import durable
 from contracts.base import Frozen, differences, sha256
+from jev_eval.execution.engines import FrozenEngine, freeze_engines
+from jev_eval.execution.folder import refuse_changes
 from jev_eval.kinds import FROZEN
 from jev_eval.panel.config import PanelDesign
 from jev_eval.panel.items import SPLITS, Item, Split
-from jev_eval.records import refuse_changes
 
 type Splits = Mapping[Split, list[Item]]
-
-
-class FrozenEngine(Frozen):
-    identity: dict[str, JsonValue]
-    reader: Reader | PlainReader
-
-    @property
-    def real_model(self) -> bool:
-        return self.identity["kind"] != "scripted"
-
-    def fixed(self) -> dict[str, JsonValue]:
-        """What a study may not change. List prices drift."""
-        prices = self.reader.prices
-        return self.identity | {"prices": prices.model_dump() if prices and not prices.listed else None}
 
 
 class Part(Frozen):
@@ -52,8 +36,7 @@ def items_file(split: Split) -> str:
 
 
 def make_plan(design: PanelDesign, engines: Mapping[str, Judge], splits: Splits) -> PanelPlan:
-    frozen = {name: FrozenEngine(identity=e.identity(), reader=e.reader()) for name, e in engines.items()}
-    return PanelPlan(design=design, engines=frozen, splits=parts(splits))
+    return PanelPlan(design=design, engines=freeze_engines(engines), splits=parts(splits))
 
 
 def parts(splits: Splits) -> dict[Split, Part]:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from contracts.decisions import Choice, Question, Score
+from jev_eval.execution.config import shuffled
 from jev_eval.panel.config import PanelDesign
-from jev_eval.panel.items import Item, Split, shuffled
+from jev_eval.panel.items import Item, Split
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,12 +1,9 @@
 """From a run's judgments to its document."""
 
-import math
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from contracts.decisions import ONE, RUNTIME, Noul, exact
-from contracts.usage import FREE, Usage
 from jev_eval.analysis import (
     AnalysisOptions,
     Document,
@@ -19,12 +16,12 @@ from jev_eval.analysis import (
 )
 from jev_eval.analysis.flags import Flag, flag
 from jev_eval.analysis.records import total
-from jev_eval.kinds import FROZEN
+from jev_eval.execution.engines import engine_flags, engine_record, listed
+from jev_eval.execution.folder import write_results
+from jev_eval.execution.journal import EngineReply
 from jev_eval.panel.folder import PanelRun, RequestCell
 from jev_eval.panel.items import Split
-from jev_eval.records import JOURNAL, write_results
 
-SCRIPTED = "a scripted stand-in. Its numbers say nothing about any model."
 PAIRED_SECONDS = 1.0
 """Calls that were sent further apart say nothing about which engine is faster."""
 MAX_LEFT_OUT = 0.1
@@ -44,9 +41,11 @@ def results(run: PanelRun) -> Document:
     """Before the freeze these are the selection split's numbers, and after it the test split's."""
     document = analysis(run, options(run), frozen_fits(run))
     for name, engine in run.plan.engines.items():
-        record = _record([cell for cell in run.every_cell() if cell.engine == name])
-        document["engines"][name] |= {"real_model": engine.real_model, "identity": engine.identity, **record}
-        document["flags"] += [found.model_dump() for found in _flags(name, engine.real_model, record)]
+        replies = [reply for reply in run.replies() if reply.engine == name]
+        replaced = sum(bool(c.faults and c.judgment) for c in run.every_cell() if c.engine == name)
+        record = engine_record(engine, replies) | {"inexact_sums": _inexact(replies), "replaced": replaced}
+        document["engines"][name] |= record
+        document["flags"] += [found.model_dump() for found in _flags(name, record)]
     return {
         "format": run.plan.format,
         "study": run.design.name,
@@ -56,8 +55,7 @@ def results(run: PanelRun) -> Document:
         **document,
         "tolerance": run.tolerance.model_dump(),
         "fits": (fits := frozen_fits(run)) and fits.model_dump(mode="json", exclude={"flags"}),
-        "journal_entries": run.journal.count,
-        "sha256": {FROZEN: run.sha256, JOURNAL: run.journal.head},
+        **run.stamp(),
     }
 
 
@@ -75,9 +73,7 @@ def fitted(run: PanelRun) -> Fits:
     """Without the few requests that cannot be answered: else one bad item would block the study for good."""
     cells = run.cells["selection"].values()
     lost = {
-        c.request.key[0]
-        for c in cells
-        if not c.judgment and len(c.faults) >= 2 * (run.design.replacements + 1)
+        c.request.key[0] for c in cells if not c.judgment and c.faults >= 2 * (run.design.replacements + 1)
     }
     groups = {cell.request.key[0] for cell in cells}
     if len(lost) > MAX_LEFT_OUT * len(groups):
@@ -152,48 +148,25 @@ def _response(run: PanelRun, split: Split, cells: list[RequestCell]) -> dict[str
 
 def _timed(run: PanelRun, split: Split, cell: RequestCell) -> bool:
     pair = run.cells[split][(*cell.request.key, str(run.design.baseline))]
-    if cell.faults or cell.sent_at is None or run.plan.engines[cell.engine].identity["kind"] == "log":
+    if cell.faults or not cell.judgment or run.plan.engines[cell.engine].identity["kind"] == "log":
         return False
-    return pair.sent_at is None or bool(pair.faults) or abs(cell.sent_at - pair.sent_at) <= PAIRED_SECONDS
-
-
-def _record(cells: list[RequestCell]) -> Document:
-    """Of every split, variant and try."""
-    replies = [cell.judgment for cell in cells if cell.judgment]
-    usages = [usage for cell in cells for usage in cell.usages]
-    sums = (
-        [exact(sum(a.probabilities.values())) for a in r.answers.values() if a.probabilities] for r in replies
+    return (
+        not pair.judgment or bool(pair.faults) or abs(cell.tries[0].at - pair.tries[0].at) <= PAIRED_SECONDS
     )
-    return {
-        "reported_models": sorted({reply.model for reply in replies if reply.model}),
-        "refusals": counted(reply.refusal.code for reply in replies if reply.refusal),
-        "inexact_sums": sum(any(abs(s - ONE) > exact(RUNTIME.sum) for s in each) for each in sums),
-        "failed_tries": counted(ending.value for cell in cells for ending in cell.faults),
-        "replaced": sum(bool(cell.faults and cell.judgment) for cell in cells),
-        "spend": spend(usages),
-    }
 
 
-def _flags(name: str, real_model: bool, record: Document) -> Iterator[Flag]:
-    if not real_model:
-        yield flag("scripted", SCRIPTED, name)
-    if len(record["reported_models"]) > 1:
-        yield flag("mixed_models", f"replies came from {', '.join(record['reported_models'][:5])}.", name)
-    if record["refusals"]:
-        yield flag("refusals", f"refused replies, which count as wrong: {listed(record['refusals'])}.", name)
+def _inexact(replies: list[EngineReply]) -> int:
+    """How many have probabilities whose sum the actor would refuse."""
+    sums = (
+        [exact(sum(a.probabilities.values())) for a in each.judgment.answers.values() if a.probabilities]
+        for each in replies
+        if each.judgment
+    )
+    return sum(any(abs(s - ONE) > exact(RUNTIME.sum) for s in each) for each in sums)
+
+
+def _flags(name: str, record: Document) -> Iterator[Flag]:
+    yield from engine_flags(name, record, "count as wrong")
     if record["failed_tries"]:
         message = f"failed tries: {listed(record['failed_tries'])}. Calls replaced, and left out of latency:"
         yield flag("failed_tries", f"{message} {record['replaced']:,}.", name)
-
-
-def spend(usages: list[Usage]) -> Document:
-    known = math.fsum(usage.known("cost_usd") for usage in usages)
-    return sum(usages, FREE).model_dump() | {"cost_usd_at_least": known}
-
-
-def counted(codes: Iterable[str]) -> dict[str, int]:
-    return dict(sorted(Counter(codes).items()))
-
-
-def listed(counts: dict[str, int]) -> str:
-    return ", ".join(f"{count:,} {code}" for code, count in counts.items())

@@ -1,26 +1,33 @@
-"""`run` and `freeze`."""
+"""Running a panel: `run`, `freeze` and the calls that they send."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import time
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from functools import partial
+from itertools import groupby
 from pathlib import Path
 
-from actor.chat import Prices
 from actor.chat.catalogue import retirements
 from actor.judges import Judge
 from artifacts import durable
 from artifacts.lock import exclusive
 from artifacts.settings import read_settings
 from contracts.errors import UserError
+from jev_eval.execution.budget import StudyBudget
+from jev_eval.execution.config import StudyLimits
+from jev_eval.execution.dispatch import CellTry, Dispatcher
+from jev_eval.execution.engines import check_engines
+from jev_eval.execution.folder import opened
+from jev_eval.execution.journal import Sent, Started, encode
 from jev_eval.kinds import FROZEN, Document, StudyJob, run_folder
 from jev_eval.panel.cascades import write_cascades
-from jev_eval.panel.config import PanelStudy, StudyLimits
-from jev_eval.panel.dispatch import CallDispatcher
-from jev_eval.panel.entries import Froze, Mended, Started
-from jev_eval.panel.folder import PanelRun
+from jev_eval.panel.config import PanelStudy
+from jev_eval.panel.folder import Froze, Mended, PanelRun, RequestCell
 from jev_eval.panel.items import SPLITS, read_items
-from jev_eval.panel.plan import FrozenEngine, Splits, changes, make_plan, require_unchanged, write_plan
+from jev_eval.panel.logged import LoggedEngine
+from jev_eval.panel.plan import Splits, changes, make_plan, require_unchanged, write_plan
 from jev_eval.panel.results import fitted, store
-from jev_eval.records import held, set_aside
+from jev_eval.progress import StudyProgress
 
 
 def run(job: StudyJob) -> Document:
@@ -77,27 +84,22 @@ def freeze(file: Path) -> Document:
     }
 
 
-@contextmanager
-def _opened(file: Path, study: PanelStudy, splits: Splits) -> Iterator[PanelRun]:
-    design, folder = study.design(), run_folder(file, study.name)
-    plan = make_plan(design, study.engines, splits)
-    if not (folder / FROZEN).exists():
-        check_engines(study.engines, plan.engines, study.limits)
-    with held(folder, study.name, lambda: write_plan(folder, plan, splits)):
-        current = PanelRun(folder)
-        current.require_sound()
-        changed = bool(changes(current.plan, plan)) or current.plan.splits != plan.splits
-        if changed and current.unanswered() == current.plan.engines.keys():
-            set_aside(folder)
-            with _opened(file, study, splits) as afresh:
-                yield afresh
-            return
-        if changed:
-            mended = {name: plan.engines[name] for name in sorted(current.unanswered() & plan.engines.keys())}
-            frozen = current.plan.model_copy(update={"engines": current.plan.engines | mended})
-            require_unchanged(frozen, plan, {s: current.items(s) for s in SPLITS}, splits, folder)
-            current.add(Mended(engines=mended))
-        yield current
+def _opened(file: Path, study: PanelStudy, splits: Splits) -> AbstractContextManager[PanelRun]:
+    plan, folder = make_plan(study.design(), study.engines, splits), run_folder(file, study.name)
+
+    def carry_on(current: PanelRun) -> bool:
+        if not changes(current.plan, plan) and current.plan.splits == plan.splits:
+            return True
+        if current.unanswered() == current.plan.engines.keys():
+            return False
+        mended = {name: plan.engines[name] for name in sorted(current.unanswered() & plan.engines.keys())}
+        frozen = current.plan.model_copy(update={"engines": current.plan.engines | mended})
+        require_unchanged(frozen, plan, {s: current.items(s) for s in SPLITS}, splits, folder)
+        current.add(Mended(engines=mended))
+        return True
+
+    check = partial(check_engines, study.engines, plan.engines, study.limits)
+    return opened(folder, PanelRun, check, partial(write_plan, folder, plan, splits), carry_on)
 
 
 def _dispatch(current: PanelRun, study: PanelStudy, job: StudyJob) -> str | None:
@@ -109,21 +111,52 @@ def _dispatch(current: PanelRun, study: PanelStudy, job: StudyJob) -> str | None
     durable.require_room(current.folder)
     limits = study.limits.model_copy(update={"jobs": job.jobs or study.limits.jobs})
     current.add(Started(limits=limits))
-    return CallDispatcher(current, study.engines, limits, job.progress).dispatch()
+    calls = CallDispatcher(current, study.engines, limits, job.progress)
+    calls.dispatch(f"{study.name}, {current.split} split", len(current.cells[current.split]))
+    lost = f"Calls without a response: {calls.missing:,}. The last fault: {calls.last_fault}"
+    return (calls.stopped or lost) if calls.missing else None
 
 
-def check_engines(
-    engines: Mapping[str, Judge], frozen: Mapping[str, FrozenEngine], limits: StudyLimits
-) -> None:
-    for name, engine in engines.items():
-        engine.check()
-        if frozen[name].reader.format != "plain":
-            require_price(name, frozen[name].reader.prices, limits)
+class CallDispatcher(Dispatcher[RequestCell]):
+    """A request goes to all engines together, and the engine that goes first rotates."""
+
+    noun, outage, repeats_first = "calls", 12, True
+
+    def __init__(
+        self, run: PanelRun, engines: Mapping[str, Judge], limits: StudyLimits, progress: StudyProgress
+    ) -> None:
+        self.run, self.engines = run, engines
+        paid = [name for name, engine in engines.items() if not isinstance(engine, LoggedEngine)]
+        budget = StudyBudget(limits, paid, single_calls=True)
+        for reply in run.replies():
+            budget.pay(reply.engine, reply.usage, reply.fault is None, earlier=True)
+        super().__init__(_together(run.missing()), budget, run.design.replacements, progress)
+
+    def name(self, cell: RequestCell) -> str:
+        return cell.engine
+
+    def begin(self, cell: RequestCell) -> Callable[[], Sent]:
+        self.budget.turn(cell.engine)
+        self.held[cell.engine] = self.budget.free_at[cell.engine]
+        return partial(self._send, cell)
+
+    def take(self, cell: RequestCell, result: Sent) -> CellTry:
+        self.run.take(result)
+        return CellTry(cell.tries[-1].usage, cell.tries[-1].fault, cell.tries[-1:])
+
+    def _send(self, cell: RequestCell) -> Sent:
+        (group, variant), at = cell.request.key, time.time()
+        if isinstance(engine := self.engines[cell.engine], LoggedEngine):
+            call = engine.replay(group, cell.request.state())
+        else:
+            call = engine.send(cell.request.state(), cell.request.questions())
+        sent = Sent.of(call, group=group, variant=variant, engine=cell.engine, at=at)
+        self.run.journal.append(encode(sent))
+        return sent
 
 
-def require_price(name: str, prices: Prices | None, limits: StudyLimits) -> None:
-    if limits.cost_usd is not None and prices is None:
-        raise UserError(
-            f"limits.cost_usd cannot be kept, as the price of {name} is unknown. Give its model "
-            "prices = {input = ..., output = ...} in dollars per million tokens, or use limits.calls."
-        )
+def _together(cells: list[RequestCell]) -> list[list[RequestCell]]:
+    """The cells of each request. Those that failed in an earlier run wait until the end."""
+    groups = [list(group) for _, group in groupby(cells, key=lambda cell: cell.request.key)]
+    rotated = [group[at % len(group) :] + group[: at % len(group)] for at, group in enumerate(groups)]
+    return sorted(rotated, key=lambda group: any(cell.faults for cell in group))

@@ -1,7 +1,7 @@
 import pytest
 
 from actor.retry import Retry
-from jev_eval.panel import dispatch
+from jev_eval.execution import dispatch
 from tests.support.studies import laboratory
 
 

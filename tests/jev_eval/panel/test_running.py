@@ -12,7 +12,7 @@ import pytest
 from artifacts.lock import exclusive
 from contracts.errors import InfrastructureError, UserError
 from jev_eval import studies
-from jev_eval.panel import dispatch
+from jev_eval.panel import running
 from jev_eval.panel.folder import PanelRun
 from jev_eval.panel.results import judgments
 from tests.support.model_server import HANG_UP, Response, error
@@ -50,7 +50,7 @@ def test_engines_get_a_request_together_and_take_turns_to_go_first(lab):
     lab.llm.answer = lambda request: (both.wait(), llm_answer(request))[1]
     lab.jev.answer = lambda request: (both.wait(), jev_answer(request))[1]
     assert lab.run(jobs=1)["status"] == "complete"
-    groups = dispatch._together(list(PanelRun(lab.runs).every_cell()))
+    groups = running._together(list(PanelRun(lab.runs).every_cell()))
     assert Counter(group[0].engine for group in groups) == {"llm": 10, "jev": 10}
 
 

@@ -1,21 +1,19 @@
-"""The entries of a run's journal."""
+"""The entries that every journal has, and how a stored call is read."""
 
 import json
-from dataclasses import fields
-from functools import cache
+from dataclasses import dataclass, fields
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, TypeAdapter
+from pydantic import BeforeValidator
 
 from actor.judges import JudgeCall, Judgment, Reader
+from actor.retry import CallError
 from actor.user_judges import PlainReader
 from contracts.base import Frozen
 from contracts.decisions import Questions, Refusal, Tolerance
 from contracts.endings import Ending
 from contracts.usage import Usage
-from jev_eval.analysis import Fits
-from jev_eval.panel.config import StudyLimits
-from jev_eval.panel.plan import FrozenEngine
+from jev_eval.execution.config import StudyLimits
 
 Body = Annotated[
     bytes, BeforeValidator(lambda v: v.encode(errors="surrogateescape") if isinstance(v, str) else v)
@@ -28,18 +26,6 @@ class Started(Frozen):
     limits: StudyLimits
 
 
-class Froze(Frozen):
-    type: Literal["freeze"] = "freeze"
-    fits: Fits
-
-
-class Mended(Frozen):
-    """New settings for engines that have not answered yet, and on which nothing rests."""
-
-    type: Literal["mend"] = "mend"
-    engines: dict[str, FrozenEngine]
-
-
 class Withheld(Frozen):
     """In a public package, what is known of a refused response that could not be published."""
 
@@ -48,6 +34,22 @@ class Withheld(Frozen):
     usage: Usage
     input_tokens: int | None
     output_tokens: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class EngineReply:
+    """One stored call as it is read, in a study of any kind. It has a judgment or else a fault."""
+
+    engine: str
+    at: float
+    seconds: float
+    usage: Usage
+    judgment: Judgment | None = None
+    fault: CallError | None = None
+
+    @property
+    def refusal(self) -> Refusal | None:
+        return self.judgment.refusal if self.judgment else None
 
 
 class Sent(Frozen):
@@ -78,6 +80,15 @@ class Sent(Frozen):
 
     def read(
         self, reader: Reader | PlainReader, questions: Questions, tolerance: Tolerance, public: bool
+    ) -> EngineReply:
+        try:
+            judgment = self._judgment(reader, questions, tolerance, public)
+        except CallError as fault:
+            return EngineReply(self.engine, self.at, self.seconds, fault.usage, fault=fault)
+        return EngineReply(self.engine, self.at, self.seconds, judgment.usage, judgment)
+
+    def _judgment(
+        self, reader: Reader | PlainReader, questions: Questions, tolerance: Tolerance, public: bool
     ) -> Judgment:
         if self.withheld and public:
             facts: dict[str, Any] = dict(self.withheld)
@@ -88,9 +99,6 @@ class Sent(Frozen):
         return reader.read(self.call(), questions, tolerance)
 
 
-type Entry = Started | Froze | Mended | Sent
-
-
 def encode(entry: Frozen) -> bytes:
     text = json.dumps(
         entry.model_dump(include={"type"}) | entry.model_dump(exclude_defaults=isinstance(entry, Sent)),
@@ -99,12 +107,3 @@ def encode(entry: Frozen) -> bytes:
         default=lambda body: body.decode(errors="surrogateescape"),
     )
     return text.encode(errors="backslashreplace")
-
-
-def decode(line: bytes) -> Entry:
-    return _adapter().validate_python(json.loads(line))
-
-
-@cache
-def _adapter() -> TypeAdapter[Entry]:
-    return TypeAdapter(Annotated[Started | Froze | Mended | Sent, Field(discriminator="type")])

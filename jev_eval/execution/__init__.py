@@ -1,0 +1,1 @@
+"""What every kind of study shares: its folder, its journal, its limits and its dispatcher."""
