@@ -1,6 +1,7 @@
 """From a study file to its plan."""
 
 from pathlib import Path
+from typing import Any
 
 from actor.agent import INSTRUCTIONS
 from actor.cascade import CascadeFile, load_cascade
@@ -29,7 +30,10 @@ def make_plan(
         if isinstance(threshold, str):
             key, pair = f"arms.{name}.threshold", (engines[arm.engine], engines[str(arm.fallback)])
             if (path := file.parent / threshold).is_file():
-                given = {"engine": study.engines[arm.engine], "baseline": study.engines[str(arm.fallback)]}
+                given: dict[str, Any] = {
+                    "engine": study.engines[arm.engine],
+                    "baseline": study.engines[str(arm.fallback)],
+                }
                 fitted = CascadeFile.read(path)
                 load_cascade(path, questions=fitted.questions or FINAL[study.form], **given)
                 threshold, asked = fitted.threshold, fitted.questions or FINAL[study.form]

@@ -31,7 +31,10 @@ class StudyBudget:
         self._guessed = [unit for unit in self._caps if not (single_calls and unit == "calls")]
         self._spent = dict.fromkeys(UNITS, 0.0)
         self._unbilled = {unit: Counter[str]() for unit in UNITS}
-        self._dearest = {"calls": dict.fromkeys(names if single_calls else (), 1.0), "cost_usd": {}}
+        self._dearest = {
+            "calls": dict.fromkeys(names if single_calls else (), 1.0),
+            "cost_usd": dict[str, float](),
+        }
         self._lock = threading.Lock()
 
     def pay(self, name: str, usage: Usage, answered: bool, earlier: bool = False) -> None:

@@ -43,7 +43,7 @@ def check_engines(
 ) -> None:
     for name, engine in engines.items():
         engine.check()
-        if frozen[name].reader.format != "plain":
+        if frozen[name].identity["kind"] not in ("python", "log"):
             require_price(name, frozen[name].reader.prices, limits)
 
 

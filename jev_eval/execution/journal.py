@@ -8,7 +8,6 @@ from pydantic import BeforeValidator
 
 from actor.judges import JudgeCall, Judgment, Reader
 from actor.retry import CallError
-from actor.user_judges import PlainReader
 from contracts.base import Frozen
 from contracts.decisions import Questions, Refusal, Tolerance
 from contracts.endings import Ending
@@ -78,18 +77,14 @@ class Sent(Frozen):
     def call(self) -> JudgeCall:
         return JudgeCall(**{field.name: getattr(self, field.name) for field in fields(JudgeCall)})
 
-    def read(
-        self, reader: Reader | PlainReader, questions: Questions, tolerance: Tolerance, public: bool
-    ) -> EngineReply:
+    def read(self, reader: Reader, questions: Questions, tolerance: Tolerance, public: bool) -> EngineReply:
         try:
             judgment = self._judgment(reader, questions, tolerance, public)
         except CallError as fault:
             return EngineReply(self.engine, self.at, self.seconds, fault.usage, fault=fault)
         return EngineReply(self.engine, self.at, self.seconds, judgment.usage, judgment)
 
-    def _judgment(
-        self, reader: Reader | PlainReader, questions: Questions, tolerance: Tolerance, public: bool
-    ) -> Judgment:
+    def _judgment(self, reader: Reader, questions: Questions, tolerance: Tolerance, public: bool) -> Judgment:
         if self.withheld and public:
             facts: dict[str, Any] = dict(self.withheld)
             facts["refusal"] = Refusal(self.withheld.refusal, "withheld")
