@@ -118,6 +118,21 @@ def test_recovery_is_counted_only_where_a_fault_was_planted(tmp_path):
     assert re.search(r"<span>Recovered.*?(\d of \d)", shown, re.DOTALL)[1] == "1 of 1"
 
 
+def test_a_log_with_few_labels_shows_its_text_classes_and_corrected_rates(browser, tmp_path):
+    rows = [
+        f"{n},{engine},{'ab'[n % 2] * (n < 60)},{'ab'[n % 2 and n % 10 != wrong]},0.8,ticket {n}"
+        for n in range(200)
+        for engine, wrong in (("llm", None), ("small", 1))
+    ]
+    (tmp_path / "log.csv").write_text("\n".join(["item_id,engine,gold,answer,confidence,text", *rows]))
+    report(tmp_path / "log.csv", {"replicates": 100}, tmp_path / "r.html", None)
+    with opened(browser, tmp_path / "r.html", 360, "dark") as page:
+        shown = [" ".join(each.split()) for each in page.locator(".tall tbody tr").all_inner_texts()]
+        assert shown[:2] == ["b 30 100.0% 80.0%", "a 30 100.0% 100.0%"]
+        assert any(each.startswith("small: b 40.0% 50.0%") for each in shown)
+        assert "ticket 51" in page.locator(".disagreement .text").all_text_contents()
+
+
 def test_stand_ins_are_named_and_support_nothing(tmp_path):
     found = report(EXAMPLE, {}, tmp_path / "r.html", None)
     assert found["stand_ins"] and "none is evidence" in found["headline"]
