@@ -142,8 +142,8 @@ class Model:
         self._band, self._size = 0.0, 1.0
         self.beliefs: dict[int, Belief] = {}
         """A dropped edit keeps its last one. An adopted edit's changes only for a sharper one."""
-        self.level = 0.5
-        """The mean reward of the recent mixes, over all families."""
+        self.rewards: Floats = np.full(families.count, 0.5)
+        """Of each family, under the recent mixes."""
         self._usual_sway = 1.0
         self.promise = self.usual_effect = 0.0
         """The upside, and the mean effect, of an edit that has not been proposed yet."""
@@ -302,7 +302,7 @@ class Model:
         known[played] += (blocks.real / (self._rows[blocks.rows, 4] + self.luck)).sum(axis=1)
         spread = np.sqrt(1 - between + 1 / known + shifts**2 @ (usual * (1 - usual)))
         reward, slope = self._reward(base + shifts @ usual, spread)
-        self.level = float(reward.mean())
+        self.rewards = reward
         # Failing families count for more than their information, as a narrow fix can show nowhere else.
         self.worth = (slope**2 / (reward * (1 - reward) + 1e-3) + 0.08) * (1.05 - reward) ** 0.4
         _, slope = self._reward(base + shifts @ (usual + np.isin(self._edits, list(draft))) / 2, spread)
@@ -321,9 +321,9 @@ class Model:
         shift, doubt = common * fit.slope.sum(), max(common - common**2 * fit.curvature.sum(), 0.0)
         shifts, spreads = self._kinds()
         shifts, spreads = shifts + shift, np.sqrt(spreads**2 + doubt)
-        upside = float(self._shares @ _above_zero(shifts, spreads))
+        gain = float(self._shares @ _above_zero(shifts, spreads))
         usual = float(self._shares @ shifts)
-        self.promise, self.usual_effect, self._usual_sway = slope * upside, slope * usual, 2 * upside - usual
+        self.promise, self.usual_effect, self._usual_sway = slope * gain, slope * usual, 2 * gain - usual
         tried = np.flatnonzero(np.isin(self._edits, [*waiting, *draft]) & self._on.any(axis=0))
         chances, means, variances = (each[tried] for each in kinds)
         means, spreads = slope * (means + shift), slope * np.sqrt(variances + doubt)

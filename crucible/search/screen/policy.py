@@ -30,6 +30,8 @@ CROWDING = 0.5
 TASKS_PER_MIX = 4
 FOCUS = 1.5
 """A family is played in proportion to this power of what it would tell."""
+STUCK_AFTER, STUCK = 500, 0.5
+"""After so many episodes, the families that still fail get this much again: a narrow fix shows only there."""
 ROUND, LONGEST_ROUND = 24, 64
 """Episodes between two fits. Rounds grow as the screening goes on."""
 UNTRIED, UNTRIED_ALTERNATIVE, LONGEST_ODDS = 0.55, 2.0, 12.0
@@ -243,7 +245,11 @@ class Screening:
             min(max(self._model.sway(number) / FULL_SWAY, LEAST_ROOM), 1) + CROWDING * self._rivals(number)
             for number in self._open
         )
-        width = WIDTH * min(max(self._model.level / LOW_LEVEL, 0.3), 1) if self._played else FIRST_WIDTH
+        width = (
+            WIDTH * min(max(float(self._model.rewards.mean()) / LOW_LEVEL, 0.3), 1)
+            if self._played
+            else FIRST_WIDTH
+        )
         width = min(width, max((self._played + spare) // TASKS_PER_MIX, 1))
         easy = self._model.usual_effect > 0 or self._model.luck < 0.2
         room = int(width * (WIDER if easy else 1) - taken)
@@ -333,6 +339,9 @@ class Screening:
         if not self._adopting:
             return np.ones(len(self._members))
         worth = self._model.worth**FOCUS
+        if self._played >= STUCK_AFTER:
+            failing = (1.001 - self._model.rewards) ** 6
+            worth += STUCK * worth.sum() * failing / failing.sum()
         if self._checks.absolute:
             worth += worth.mean()  # One failure anywhere is a veto, so no family may go unplayed.
             for task, trace in self._checks.traces.items():

@@ -252,3 +252,12 @@ def test_measuring_alone_gives_intervals_that_hold_the_effects():
         held += [each.lower <= effects[number] <= each.upper for number, each in found.items()]
         assert found[2].upper < 0 < found[1].effect
     assert sum(held) >= 24
+
+
+def test_a_round_may_end_after_its_edits_were_found_invalid():
+    screening = Screening(pack(range(10)))
+    screening.add(Edit(1, 1))
+    planned = screening.plan(24).episodes
+    screening.settle(1, "invalid")
+    screening.observe([Observation(*each, 1.0) for each in planned if not each.edits])
+    assert screening.next(Left(100, 0, 20)) == Done("proposals")
