@@ -1,1 +1,1 @@
-"""The gate beside other acceptance rules, in simulated campaigns."""
+"""What the gate and the early stop of `single` promise, in simulated campaigns."""

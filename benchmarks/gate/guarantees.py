@@ -1,13 +1,12 @@
 """What the gate promises whatever the producer does: few false KEEPs, cheap rejections, little lost power."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import islice, product
+from itertools import product
 
 import numpy as np
 
 from benchmarks.gate.figures import Figure, average, show
-from benchmarks.gate.rules import RULES
 from benchmarks.gate.search import SimulatedSearch
 from benchmarks.gate.worlds import (
     COINS,
@@ -59,32 +58,22 @@ JOBS = 4
 
 
 def report_nulls(campaigns: int) -> None:
-    header = ["Pack", "Crucible: % kept", "Episodes each", "GEODE: % kept", "Episodes each"]
-    show(f"Candidates that change nothing, in campaigns of {ATTEMPTS}", header, _nulls(campaigns))
-    rows = ([null[0], f"{_cost_with_jobs(null, campaigns):.1f}"] for null in DEAREST)
-    show(f"The dearest of them with {JOBS} jobs", ["Pack", "Episodes each"], rows)
+    rows = ([null[0], *(f"{f:.1f}" for f in _nulls(null, 1, campaigns))] for null in NULLS)
+    header = ["Pack", "% kept", "Episodes each"]
+    show(f"Candidates that change nothing, in campaigns of {ATTEMPTS}", header, rows)
+    rows = ([null[0], *(f"{f:.1f}" for f in _nulls(null, JOBS, campaigns))] for null in DEAREST)
+    show(f"The dearest of them with {JOBS} jobs", header, rows)
 
 
-def _nulls(campaigns: int) -> Iterator[list[object]]:
-    for name, families, trials, level, kind in NULLS:
-        cells = []
-        for rule in ("Crucible", "GEODE"):
-            sources = (kind(contract_for(families, trials, s), level, unchanged) for s in range(campaigns))
-            runs = [[(100 * d.kept, d.episodes) for d in islice(RULES[rule](s), ATTEMPTS)] for s in sources]
-            cells += [f"{average(column):.1f}" for column in np.mean(runs, axis=1).T]
-        yield [name, *cells]
-
-
-def _cost_with_jobs(null: Null, campaigns: int) -> Figure:
-    """Threads finish in no fixed order, so this figure varies from run to run."""
+def _nulls(null: Null, jobs: int, campaigns: int) -> tuple[Figure, Figure]:
+    """Threads finish in no fixed order, so with several jobs the figures vary from run to run."""
     _, families, trials, level, kind = null
-    costs = []
+    kept, costs = [], []
     for seed in range(campaigns):
-        search = SimulatedSearch(kind(contract_for(families, trials, seed), level, unchanged), JOBS)
-        for _ in range(ATTEMPTS):
-            search.attempt(search.head)
+        search = SimulatedSearch(kind(contract_for(families, trials, seed), level, unchanged), jobs)
+        kept.append(100 * np.mean([search.attempt(search.head).verdict == "KEEP" for _ in range(ATTEMPTS)]))
         costs.append(search.episodes / ATTEMPTS)
-    return average(costs)
+    return average(kept), average(costs)
 
 
 def report_power(levels: Sequence[Level], packs: Sequence[int], campaigns: int) -> None:

@@ -36,24 +36,26 @@ class Source[Agent](Protocol):
         """The reward of one episode. `task` is a position in the pack."""
 
 
+def frozen(owner: object, terms: Contract, budget: Budget) -> tuple[Contract, Journal, Any]:
+    """A campaign that starts at commit "0", its records, which last as long as `owner`, and its packs."""
+    fields = {name: getattr(terms, name) for name in Contract.model_fields}
+    contract, cleanup = Contract(**fields | {"start": "0", "budget": budget}), ExitStack()
+    weakref.finalize(owner, cleanup.close)
+    folder = Path(cleanup.enter_context(TemporaryDirectory(dir=IN_MEMORY)))
+    git: Any = SimpleNamespace(ref=lambda _: None, write_blob=bytes.hex, update_refs=lambda _: None)
+    journal = Journal(git, cleanup.enter_context(closing(Records(folder, contract.campaign))))
+    freeze(journal, contract, budget.model_dump(mode="json"))
+    cases = [Case(t.id, t.family, t.content, {"at": at}) for at, t in enumerate(contract.pack.tasks)]
+    return contract, journal, SimpleNamespace(train=cases)
+
+
 class SimulatedSearch[Agent]:
     """It is the supervisor's proposer and episode runner. A commit is a position in the list of agents."""
 
     def __init__(self, source: Source[Agent], jobs: int = 1) -> None:
         self._source, self._agents = source, [source.start]
-        terms = {name: getattr(source.contract, name) for name in Contract.model_fields}
-        contract = Contract(**terms | {"start": "0", "budget": Budget(attempts=10**9)})
-        cleanup = ExitStack()
-        weakref.finalize(self, cleanup.close)
-        folder = Path(cleanup.enter_context(TemporaryDirectory(dir=IN_MEMORY)))
-        git: Any = SimpleNamespace(ref=lambda _: None, write_blob=bytes.hex, update_refs=lambda _: None)
-        self._journal = Journal(git, cleanup.enter_context(closing(Records(folder, contract.campaign))))
-        freeze(self._journal, contract, contract.budget.model_dump(mode="json"))
-        self._contract, self._jobs, self._strategy = contract, jobs, Single(contract, self._journal)
-        tasks = enumerate(contract.pack.tasks)
-        self._packs: Any = SimpleNamespace(
-            train=[Case(t.id, t.family, t.content, {"at": at}) for at, t in tasks]
-        )
+        self._contract, self._journal, self._packs = frozen(self, source.contract, Budget(attempts=10**9))
+        self._jobs, self._strategy = jobs, Single(self._contract, self._journal)
 
     @property
     def head(self) -> Agent:
