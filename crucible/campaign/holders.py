@@ -17,9 +17,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from artifacts import durable
 from artifacts.repository import Repository
 from artifacts.tables import read_table
 from assays.protocol import Case
+from contracts.base import sha256
 from contracts.errors import UserError
 from contracts.surface import in_surface
 from crucible.campaign.hidden import tracked_secrets
@@ -33,6 +35,8 @@ TELLING_BYTES = 30
 UNPACKED_BYTES = 2**27
 PIECE_BYTES = 2**24
 """A larger file is searched in overlapping pieces, as its words take far more memory than its bytes."""
+_VERSION = 1
+"""Raise it when the scan finds more, so that what was found earlier is not used."""
 _SPACES = bytes.maketrans(*((marks := (string.punctuation + string.whitespace).encode()), b" " * len(marks)))
 _ESCAPES = re.compile(rb"(?:\\u[0-9a-fA-F]{4}|\\[\\nrt])+")
 
@@ -47,11 +51,23 @@ class Holders(NamedTuple):
 def holders(setup: Setup, commit: str, task_files: bool = False) -> Holders:
     """The producer's own script is left out, and by default the task files, which are hidden anyway."""
     packs, surface = setup.packs, setup.config.surface
-    sealed, train = _Texts(packs.sealed), _Texts(packs.train)
     hidden = (*packs.train_paths, *(() if task_files else packs.sealed_paths))
     skipped = tracked_secrets(setup.repository, commit, hidden, surface)
     skipped |= set(setup.config.producer.command or ())
     allowed = {(setup.site.folder / name).resolve() for name in setup.config.producer.readable}
+    contents = [[case.content for case in cases] for cases in (packs.sealed, packs.train)]
+    asking = json.dumps([_VERSION, commit, contents, surface, sorted(skipped), sorted(map(str, allowed))])
+    known = setup.home.folder / "holders" / f"{sha256(asking.encode())}.json"
+    with suppress(OSError, ValueError, TypeError):
+        return Holders(*json.loads(known.read_bytes()))
+    found = _scan(setup, commit, skipped, allowed)
+    if setup.home.started:  # Reading every file again would cost each run seconds in a large repository.
+        durable.write(known, json.dumps(found))
+    return found
+
+
+def _scan(setup: Setup, commit: str, skipped: frozenset[str], allowed: set[Path]) -> Holders:
+    sealed, train, surface = _Texts(setup.packs.sealed), _Texts(setup.packs.train), setup.config.surface
     found = Holders([], [], [])
     for path, data in _files(setup.repository, commit, skipped) if sealed.index or train.index else ():
         words = _words(_ESCAPES.sub(_unescaped, data))
