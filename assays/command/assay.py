@@ -8,6 +8,7 @@ import time
 import uuid
 from collections.abc import Sequence
 from contextlib import suppress
+from copy import copy
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -86,6 +87,7 @@ class CommandAssay(IsolatedAssay[CommandConfig]):
             seconds = time.monotonic() - started
             worker.clean()
             altered, said = list(worker.altered), worker.printed.text().strip()
+            listener = copy(listener)  # Another episode may take a warm worker as soon as it is back.
         if status is not None:
             listener.add(b"\n")
         if status and not (warm and listener.certain):

@@ -10,6 +10,7 @@ from assays import kinds
 from assays.command.config import CommandConfig
 from assays.command.listener import Listener
 from assays.isolation.answers import MAX_ANSWER
+from assays.isolation.pool import Pool
 from assays.protocol import Site
 from contracts.endings import Ending
 from contracts.errors import UserError
@@ -288,3 +289,15 @@ def test_identity_hashes_a_file_of_the_repository_only_if_its_working_copy_runs(
     command = ("venv/bin/tool", *tracked, str(top / "loose.py"), "link.py")
     hashed = kinds.build(CommandConfig(command=command), site).identity()["files"]
     assert set(hashed) == {"venv/bin/tool", "loose.py", "link.py"}
+
+
+def test_an_episode_keeps_its_answer_when_the_next_takes_its_warm_process_at_once(start, monkeypatch):
+    assay, take_back, later = start(warm=True), Pool._take_back, []
+
+    def then_another(*arguments):
+        take_back(*arguments)
+        monkeypatch.setattr(Pool, "_take_back", take_back)
+        later.append(assay.ask(do=COUNT).reward)
+
+    monkeypatch.setattr(Pool, "_take_back", then_another)
+    assert (assay.ask(do=COUNT).reward, later) == (0.1, [0.2])
