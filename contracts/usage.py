@@ -5,7 +5,6 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from contracts.base import Frozen
-from contracts.spend import UNITS
 
 Count = Annotated[int, Field(ge=0, lt=2**53, strict=True)]
 Dollars = Annotated[float, Field(ge=0, le=1e9, strict=True)]
@@ -27,7 +26,7 @@ class Usage(Frozen):
         """A sum with an unknown part is unknown, and keeps the part that is known."""
         whole: dict[str, Any] = {}
         partial: dict[str, float] = {}
-        for unit in UNITS:
+        for unit in "calls", "tokens", "cost_usd":
             total = self.known(unit) + other.known(unit)
             if getattr(self, unit) is not None and getattr(other, unit) is not None:
                 whole[unit] = total

@@ -99,9 +99,14 @@ class Worker:
             self.reusable = self.running or all(changes.undo(*paths) for changes, paths in found)
 
     def stop(self) -> None:
-        self._close_pipes()
+        self.process.kill()
+        for pipe in self._sinks.keys() - {self._own_output}:
+            # Its input ends only once it is dead, or it would take that for a request and go to work.
+            hung_up = select.poll()
+            hung_up.register(pipe, select.POLLHUP)
+            hung_up.poll(1000)
         with self.process:
-            self.process.kill()
+            self._close_pipes()
         self._channel.close()
         while self._descriptors:
             os.close(self._descriptors.pop())

@@ -60,7 +60,7 @@ class _InspectSample(BaseModel):
 
     def values(self) -> dict[str, Any]:
         """A scorer that gives several values has a name for each."""
-        found = {}
+        found: dict[str, Any] = {}
         for name, score in (self.scores or {}).items():
             several = isinstance(score.value, dict)
             found |= (

@@ -81,7 +81,7 @@ def _evaluate(task: Any, **options: Any) -> Any:
 
 
 def _scored(scores: dict[str, Any]) -> dict[str, Any]:
-    values = {}
+    values: dict[str, Any] = {}
     for name, score in scores.items():
         several = isinstance(score.value, dict)
         values |= (
