@@ -16,7 +16,7 @@ demo: install
 	$(ACTIVATED) crucible demo
 
 test: install .tools/inspect/installed
-	$(ACTIVATED) pytest -n 2 --dist worksteal $(PYTEST_FLAGS)
+	$(ACTIVATED) pytest -n 3 --dist worksteal $(PYTEST_FLAGS)
 
 # The rule, the records and what earlier releases stored. A new test in these folders joins by itself.
 quick: install

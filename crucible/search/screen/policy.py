@@ -7,6 +7,7 @@ rebuild it, and `next` changes nothing.
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import combinations
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -28,6 +29,8 @@ FULL_SWAY, LEAST_ROOM = 0.06, 1 / 3
 CROWDING = 0.5
 """It takes this much more for each open alternative, which it cannot share an episode with."""
 TASKS_PER_MIX = 4
+FEW = 3
+"""So few edits begin with every mix of them. Random mixes would too often never show two of them apart."""
 FOCUS = 1.5
 """A family is played in proportion to this power of what it would tell."""
 STUCK_AFTER, STUCK = 500, 0.5
@@ -301,6 +304,13 @@ class Screening:
         edits, worth = np.array(list(self._open)), self._worth()
         odds = np.array(list(map(self._odds if self._adopting else self._measuring_odds, self._open)))
         episodes: list[Episode] = []
+        if self._adopting and not self._played and len(edits) <= FEW:
+            families = random.permutation(len(worth))[: 2 * TASKS_PER_MIX]
+            tasks = [self._next_task(family, trials) for family in families]
+            mixes = [self._mix(on) for count in range(FEW + 1) for on in combinations(self._open, count)]
+            each = max(min(spare // len(mixes), len(tasks)), 1)
+            every = (Episode(mix, task, trials[task]) for mix in mixes for task in tasks[:each])
+            return Play(list(dict.fromkeys(every))[:spare])
         while len(episodes) < size:
             families = np.argsort(random.exponential(size=len(worth)) / worth)[:TASKS_PER_MIX]
             worth[families] /= 2

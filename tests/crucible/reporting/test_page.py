@@ -118,7 +118,8 @@ def test_each_edit_has_its_effect_beside_its_diff(browser, screened, tmp_path):
         assert "Say <b>hello</b>." in page.inner_text("#edits")
         page.get_by_label("Screening mixes").first.click()
         assert "edits on:" in page.inner_text("#sides .sides")
-    on = screened.campaign.show("t7", edit=best["number"])["episodes"]
+    shown = (screened.campaign.show(task, edit=best["number"]) for task in ("t6", "t7"))
+    on = [episode for each in shown for episode in each["episodes"]]
     assert on and all(best["number"] in each["edits"] and each["reward"] == 1 for each in on)
 
 

@@ -261,3 +261,21 @@ def test_a_round_may_end_after_its_edits_were_found_invalid():
     screening.settle(1, "invalid")
     screening.observe([Observation(*each, 1.0) for each in planned if not each.edits])
     assert screening.next(Left(100, 0, 20)) == Done("proposals")
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_one_of_few_edits_takes_no_credit_for_another(seed):
+    """The second edit breaks half of what the first mends, and shows only beside it."""
+    screening, left = Screening(contract_for(range(8), 1, seed).pack, seed), 80
+    for number in 1, 2, 3:
+        screening.add(Edit(number, 1))
+    while isinstance(step := screening.next(Left(left, 0, 16)), Play | Settle):
+        if isinstance(step, Settle):
+            screening.settle(step.number, step.state)
+            continue
+        left -= len(step.episodes)
+        passes = [1 in each.edits and not (2 in each.edits and each.task < 4) for each in step.episodes]
+        screening.observe(
+            [Observation(*each, float(won)) for each, won in zip(step.episodes, passes, strict=True)]
+        )
+    assert screening.draft - {3} == {1}
