@@ -20,8 +20,8 @@ from typing import Any, Literal, Self
 from pydantic import Field, JsonValue, PrivateAttr, field_validator
 
 from actor import chat
-from actor.chat.replies import encode
 from actor.judges import JudgeCall, Judgment, Reader, State
+from actor.judges.chat import send_messages
 from actor.judges.reading import json_in
 from contracts.base import Frozen, sha256
 from contracts.decisions import (
@@ -187,12 +187,7 @@ class PromptJudge(Frozen):
         messages = [
             {"role": role, "content": _PLACE.sub(filled, text)} for role, text in texts.items() if text
         ]
-        started = time.monotonic()
-        try:
-            return JudgeCall.answered(chat.send(self.model, messages))
-        except chat.CallError as error:
-            request = encode({"model": self.model.name, "messages": messages})
-            return JudgeCall.unanswered(request, error, time.monotonic() - started)
+        return send_messages(self.model, messages)
 
     def reader(self) -> PlainReader:
         return PlainReader(format="prompt", prices=chat.prices(self.model), pattern=self.pattern)

@@ -42,12 +42,16 @@ class ChatJudge(Frozen):
     def send(self, state: State, questions: Questions) -> JudgeCall:
         asked = json.dumps({"state": state, "questions": wire(questions)}, ensure_ascii=False)
         messages = [{"role": "system", "content": INSTRUCTIONS}, {"role": "user", "content": asked}]
-        started = time.monotonic()
-        try:
-            return JudgeCall.answered(chat.send(self.model, messages))
-        except chat.CallError as error:
-            request = encode({"model": self.model.name, "messages": messages})
-            return JudgeCall.unanswered(request, error, time.monotonic() - started)
+        return send_messages(self.model, messages)
 
     def reader(self) -> Reader:
         return Reader(format="chat", model=self.reports, prices=chat.prices(self.model))
+
+
+def send_messages(model: chat.ChatModel, messages: list[dict[str, str]]) -> JudgeCall:
+    started = time.monotonic()
+    try:
+        return JudgeCall.answered(chat.send(model, messages))
+    except chat.CallError as error:
+        request = encode({"model": model.name, "messages": messages})
+        return JudgeCall.unanswered(request, error, time.monotonic() - started)

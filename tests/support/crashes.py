@@ -12,6 +12,8 @@ from artifacts.repository import Repository
 
 PRELOADED = [
     "crucible.search.run",
+    "crucible.sealing.seal",
+    "assays.command.assay",
     "jev_eval.panel.kind",
     "actor.systemone",
     "tests.support.crashes",

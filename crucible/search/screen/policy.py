@@ -305,14 +305,14 @@ class Screening:
         odds = np.array(list(map(self._odds if self._adopting else self._measuring_odds, self._open)))
         episodes: list[Episode] = []
         if self._adopting and not self._played and len(edits) <= FEW:
-            families = random.permutation(len(worth))[: 2 * TASKS_PER_MIX]
+            families = random.permutation(len(worth))[: 2 * TASKS_PER_MIX].tolist()
             tasks = [self._next_task(family, trials) for family in families]
             mixes = [self._mix(on) for count in range(FEW + 1) for on in combinations(self._open, count)]
             each = max(min(spare // len(mixes), len(tasks)), 1)
             every = (Episode(mix, task, trials[task]) for mix in mixes for task in tasks[:each])
             return Play(list(dict.fromkeys(every))[:spare])
         while len(episodes) < size:
-            families = np.argsort(random.exponential(size=len(worth)) / worth)[:TASKS_PER_MIX]
+            families = np.argsort(random.exponential(size=len(worth)) / worth)[:TASKS_PER_MIX].tolist()
             worth[families] /= 2
             tasks = [self._next_task(family, trials) for family in families]
             draws, density = random.random(len(edits)), random.lognormal(0, 1.0 if self._adopting else 0.3)
