@@ -31,6 +31,7 @@ surface = ["policy.md"]
 producer.command = ["sh", "propose.sh"]
 assay = {{ kind = "command", command = ["sh", "evaluate.sh"] }}
 tasks = {{ train = "train.jsonl", trials = 1 }}
+search.strategy = "single"
 budget.attempts = {attempts}
 """
 
