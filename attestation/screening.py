@@ -20,7 +20,7 @@ class StoredEdit:
     state: str
     reasons: list[str]
     effect: list[float] | None = None
-    """The last estimate, with the ends of its 90% credible interval."""
+    """The last estimate while it was open, with the ends of its 90% credible interval."""
     episodes: int = 0
     """Those that had it switched on while it was open."""
     attempt: int | None = None
@@ -69,7 +69,9 @@ class ScreeningState:
                     for edit in map(self.edits.__getitem__, mix["edits"]):
                         edit.episodes += len(mix["episodes"]) * (edit.state == "open")
                 for name, effect in entry.effects.items():
-                    self.edits[int(name)].effect = effect
+                    # An adopted edit is on in every later episode, so those say nothing of its effect.
+                    if (edit := self.edits[int(name)]).state == "open":
+                        edit.effect = effect
             case ledger.EditSettled():
                 edit = self.edits[entry.number]
                 edit.state, edit.reasons, self.draft = entry.state, [entry.reason], entry.draft

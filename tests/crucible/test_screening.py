@@ -11,7 +11,7 @@ from crucible.campaign.status import exit_code
 from tests.stored.test_stored import allow_five_attempts, played, restore, stored  # noqa: F401 (fixtures)
 from tests.support.campaigns import World, verdicts
 from tests.support.crashes import crash
-from tests.support.repos import git
+from tests.support.repos import commit, git
 
 EVALUATOR = """\
 import json, sys
@@ -208,3 +208,19 @@ def test_a_campaign_of_format_1_carries_on_under_screen(restore, monkeypatch):  
     status = campaign.search()
     assert status["edits"] and verdicts(status)[-1] == "KEEP" and status["head"] != said["status"]["head"]
     assert set(played()[len(paid) :]).isdisjoint(paid) and crucible.verify()["ok"]
+
+
+def test_a_last_edit_that_does_nothing_uses_up_neither_the_budget_nor_the_others_effects(tmp_path):
+    world = World.make(tmp_path, [{}], train=20, search={"strategy": "screen"}, budget={"episodes": 3000})
+    evaluator = """\
+import json, sys
+for line in sys.stdin:
+    ask, rules = json.loads(line), open("policy.md").read()
+    passed = "AB"[int(ask["task"]["id"][1:]) % 2] + "!" in rules
+    print(json.dumps({"reward": float(passed), "episode": ask["episode"]}))
+"""
+    producer = "open('policy.md', 'a').write('- A!\\n- B!\\n- C!\\n- D!\\n')"
+    commit(world.repo, {"evaluate.py": evaluator, "propose.py": producer, "policy.md": "# Rules\n\n"})
+    status = world.campaign.search()
+    assert verdicts(status) == ["KEEP"] and status["episodes"] < 1500
+    assert [edit["effect"] > 0.2 for edit in status["edits"]] == [True, True, False, False]

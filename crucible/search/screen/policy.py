@@ -50,6 +50,8 @@ PLENTY, HASTY_ADOPT, HASTY_DROP = 8, 0.4, 0.75
 (if the average edit helps), or its upside, is under these shares of a new edit's upside."""
 HEARING, VETTING = 30, 100
 """Episodes that an edit is on in before it is dropped, if edits are scarce, or adopted, if checks matter."""
+NEGLIGIBLE = 0.001
+"""With no proposal to come, an edit is settled once more episodes could save no more reward than this."""
 PROPOSING = 0.45
 """The largest share of the screening's budget that goes to proposals."""
 LATE = 100
@@ -274,10 +276,12 @@ class Screening:
         for belief, number in sorted(beliefs, reverse=True):
             if self._checks.matter and self._checks.risk(number) > 0.9:
                 return Settle(number, "dropped", "fails_check")
+            heard = not proposals and spare > LATE and self._exposure[number] >= 2 * len(self._members)
+            moot = heard and min(belief.upside, belief.downside) < NEGLIGIBLE
             if belief.mean > 0:
-                if (spare <= 0 or self._proven(number, belief, haste, plenty)) and self._safe(number):
+                if (spare <= 0 or moot or self._proven(number, belief, haste, plenty)) and self._safe(number):
                     return Settle(number, "adopted", "helps")
-            elif belief.upside < bar and self._exposure[number] >= hearing:
+            elif (moot or belief.upside < bar) and self._exposure[number] >= hearing:
                 return Settle(number, "dropped", "no_gain")
         return None
 
