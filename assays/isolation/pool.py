@@ -55,13 +55,23 @@ class Pool:
             worker.stop()
 
     def _new(self, checkout: Path) -> Worker:
-        worker = self._make(checkout)
+        worker = self._started(checkout)
         with self._lock:
             if self._closed:
                 worker.process.kill()
             else:
                 self._busy[worker] = checkout
         return worker
+
+    def _started(self, checkout: Path) -> Worker:
+        """Landlock grants a folder entry by entry, and fails if one vanishes meanwhile."""
+        for _ in range(3):
+            try:
+                return self._make(checkout)
+            except Fault as fault:
+                if fault.ending is not Ending.SANDBOX:
+                    raise
+        return self._make(checkout)
 
     def _take_back(self, worker: Worker, reusable: bool) -> None:
         surplus: Worker | None = worker

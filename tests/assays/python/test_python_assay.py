@@ -122,7 +122,8 @@ def test_no_code_or_file_of_the_agents_reaches_the_grader(arms):
         f"import decimal\n{GRADER} if __import__('fractions') else 0",
         edits={"decimal.py": planted},
     )
-    assert [assay.ask(q="a", answer=answer).reward for answer in "aba"] == [1, 0, 1]
+    outcomes = [assay.ask(q="a", answer=answer) for answer in "aba"]
+    assert [each.reward for each in outcomes] == [1, 0, 1], [each.detail for each in outcomes]
 
 
 @pytest.mark.parametrize(
