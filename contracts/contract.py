@@ -148,10 +148,13 @@ class Contract(Frozen):
                 f"never_break names {unknown[0]!r}, which is no train task's id. Mend or remove it."
             )
 
+    @property
+    def alpha_of_seal(self) -> float:
+        return self.seal_alpha or min(SEAL_ALPHA, self.rule.alpha)
+
     def for_seal(self, pack: Pack) -> "Contract":
         """The same terms on the sealed pack, at the seal's own level, with no retry and no early stop."""
-        alpha = self.seal_alpha or min(SEAL_ALPHA, self.rule.alpha)
-        rule = self.rule.model_copy(update={"alpha": alpha, "retries": 0, "early_stop": False})
+        rule = self.rule.model_copy(update={"alpha": self.alpha_of_seal, "retries": 0, "early_stop": False})
         terms = {name: getattr(self, name) for name in Contract.model_fields if name != "format"}
         return Contract(**terms | {"stage": "sealed", "parent": self.id, "pack": pack, "rule": rule})
 

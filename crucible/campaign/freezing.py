@@ -10,7 +10,7 @@ from attestation.journal import Journal
 from attestation.ledger import BudgetRaised, ContractAmended, ContractFrozen
 from attestation.state import search_ref
 from contracts.base import differences
-from contracts.contract import SEAL_ALPHA, Contract
+from contracts.contract import Contract
 from contracts.errors import UserError
 from contracts.promotion import can_keep
 from contracts.rule import SEQUENTIAL
@@ -97,7 +97,7 @@ def check_design(contract: Contract) -> None:
         )
     if train:
         contract.require_guarded_tasks()
-    sealed = rule.model_copy(update={"alpha": contract.seal_alpha or min(SEAL_ALPHA, rule.alpha)})
+    sealed = rule.model_copy(update={"alpha": contract.alpha_of_seal})
     for name, pack, its_rule, goal in (
         ("train", contract.pack if train else None, rule, "a KEEP"),
         ("sealed", contract.sealed, sealed, "ELIGIBLE"),

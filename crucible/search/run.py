@@ -8,7 +8,7 @@ from typing import Any
 from actor.chat.catalogue import retirements
 from attestation import sealed
 from attestation.journal import Journal
-from contracts.contract import SEAL_ALPHA, Contract
+from contracts.contract import Contract
 from contracts.errors import UserError
 from contracts.margin import fewest_ties
 from crucible.campaign import seen, status
@@ -124,7 +124,7 @@ def _notes(setup: Setup, contract: Contract) -> Iterator[str]:
     if joined := setup.listed(setup.packs.train).families - contract.pack.families:
         yield f"Train tasks with equal content count as one family, which leaves {joined} fewer families."
     if margin := contract.rule.in_rewards().margin:
-        needed = fewest_ties(margin, min(contract.rule.alpha, contract.seal_alpha or SEAL_ALPHA))
+        needed = fewest_ties(margin, min(contract.rule.alpha, contract.alpha_of_seal))
         for name, pack in ("train", contract.pack), ("sealed", contract.sealed):
             if pack and pack.families < needed:
                 yield (
